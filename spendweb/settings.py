@@ -13,6 +13,8 @@ from spendweb.variables import read
 PACKAGE = Path(__file__).parent
 
 SECRET_KEY = read("SECRET_KEY", str)
+# The first key encrypts stored secrets, and all of them decrypt. See spendweb.encryption.
+ENCRYPTION_KEYS = [*read("ENCRYPTION_KEYS", variables.encryption_keys, ""), SECRET_KEY]
 DEBUG = False
 PUBLIC_URL = read("PUBLIC_URL", variables.origin, "http://127.0.0.1:8000")
 PUBLIC_HOST = re.sub(r":\d*$", "", urlsplit(PUBLIC_URL).netloc)
@@ -86,6 +88,9 @@ INSTALLED_APPS = [
     "spendweb.reports",
     "spendweb.budgets",
     "spendweb.insights",
+    "spendweb.connectors",
+    "spendweb.devices",
+    "spendweb.finance",
     "spendweb.jobs",
     "spendweb.demo",
 ]

@@ -47,6 +47,11 @@ def words(text: str) -> list[str]:
     return [word.strip() for word in text.split(",") if word.strip()]
 
 
+def encryption_keys(text: str) -> list[str]:
+    _require(all(len(key) >= 32 for key in words(text)))
+    return words(text)
+
+
 def domains(text: str) -> list[str]:
     names = [word.lower().removeprefix("@") for word in words(text)]
     _require(names and all(name.replace(".", "").replace("-", "").isalnum() for name in names))
@@ -100,6 +105,7 @@ def sender(text: str) -> str:
 EXPECTED: dict[Callable[[str], object], str] = {
     count: "a whole number, 0 or more",
     positive: "a whole number, 1 or more",
+    encryption_keys: "a list of keys, each of 32 or more random characters, with the newest first",
     domains: "a list of mail domains, such as example.com,example.org",
     origin: "an http:// or https:// address without a path, such as https://spend.example.com",
     issuer: "an https:// address",

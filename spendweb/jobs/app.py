@@ -2,6 +2,7 @@
 
 import gc
 import os
+from pkgutil import iter_modules
 
 from celery import Celery, Task
 from celery.signals import task_prerun, worker_process_init
@@ -11,8 +12,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "spendweb.settings")
 from django.conf import settings
 from django.db import close_old_connections
 
-# Each module adds its tasks and their schedule.
-AREAS = ("accounts", "budgets", "insights", "prices", "review", "system", "uploads")
+from spendweb import jobs
 
 
 def broker_url(redis_url: str) -> str:
@@ -20,7 +20,8 @@ def broker_url(redis_url: str) -> str:
     return redis_url.replace("unix://", "redis+socket://", 1)
 
 
-app = Celery("spendweb", include=[f"spendweb.jobs.{area}" for area in AREAS])
+# Each module of this package adds its tasks and their schedule.
+app = Celery("spendweb", include=[f"spendweb.jobs.{module.name}" for module in iter_modules(jobs.__path__)])
 app.conf.update(
     broker_url=broker_url(settings.REDIS_URL),
     broker_connection_retry_on_startup=True,

@@ -1,7 +1,10 @@
-"""Every route, as each kind of visitor, with people visible and hidden. A new route fails until it is in the table."""
+"""Every route, as each kind of visitor, with people visible and hidden. tests/routes must list each one."""
 
 from datetime import timedelta
 from fnmatch import fnmatch
+from importlib import import_module
+from pkgutil import iter_modules
+from types import SimpleNamespace
 
 import pytest
 from django.db import transaction
@@ -9,58 +12,19 @@ from django.test import Client
 from django.urls import get_resolver, reverse
 from django.utils import timezone
 
-from ingest.ledger import projects
-from ingest.ledger.models import AgentSession, Project, Request
-from ingest.push.wheel import build_wheel
+import tests.routes
 from ingest.records import SessionFacts, WindowReading
-from ingest.uploads.store import refuse
-from pricing.plans.models import BillingRule, Plan, Seat
-from spendweb.budgets.alerts.evaluation import evaluate
-from spendweb.budgets.models import Delivery, Lift
 from tests.factories import bearer, person, record, sonnet_card
+from tests.routes import ADMINS, LEADS, VISITORS
 from tests.support import budgeting
 
-# The push token is an admin's, to show that it does not carry its owner's role.
-VISITORS = ("nobody", "push token", "member", "lead", "admin")
-ADMINS = {"admin"}
-LEADS = ADMINS | {"lead"}
-SIGNED_IN = LEADS | {"member"}
-TOKENS = SIGNED_IN | {"push token"}
-ANYONE = TOKENS | {"nobody"}
-
-# Who may use each route, by URL name. Where a route names a person or something of theirs, that person is Vera.
-TABLE = [
-    (ANYONE, "healthz api-schema api-docs plotly-script client-requirement client-wheel"),
-    (ANYONE, "account_login account_logout account_inactive account_reset_password* mfa_authenticate"),
-    (TOKENS, "api-me api-spend api-uploads api-usage otlp-* api_budget_check api-estimate api-outcomes api-prices"),
-    (SIGNED_IN, "review review-csv me team project model sessions requests weekly-mail privacy admin:logout"),
-    (SIGNED_IN, "connect connect-arrival upload upload-file upload-outcome uploads"),
-    (SIGNED_IN, "account account-tokens account-export account_change_password account_reauthenticate"),
-    (SIGNED_IN, "mfa_index mfa_activate_totp mfa_reauthenticate mfa_generate_recovery_codes"),
-    (SIGNED_IN, "budgets alerts prices price-model price-export price-progress"),
-    (SIGNED_IN, "settle settling seats seats-csv plan-windows billing-rules"),
-    (SIGNED_IN, "estimate findings* tasks branches clocks"),
-    (LEADS, "coverage plans budget price-discounts price-cross-check"),
-    (ADMINS, "settings settings-* audit system metrics api-tokens api-organisation upload-retry"),
-    (ADMINS, "api_budgets api_budget api_budget_lift budget_* channel*"),
-    (ADMINS, "api-price api-price-* price-add price-change price-import price-history unpriced"),
-    (ADMINS, "seat-* plan-add plan-edit plan-delete rule-*"),
-    (ADMINS, "admin-login admin:login admin:index admin:app_list admin:jsi18n admin:password_change* admin:plans_*"),
-    (ADMINS, "admin:book_*_changelist admin:book_*_add admin:book_*_change admin:book_*_history"),
-    # Prices are withdrawn and never deleted, and the upload page's receipt is its sender's alone.
-    (set(), "admin:book_*_delete upload-receipt"),
-    # They need a secret link, a sign-in provider, a second factor or a kind of field that is not set up here.
-    (set(), "setup join openid_connect_* mfa_deactivate_totp mfa_view_recovery_codes mfa_download_recovery_codes"),
-    (set(), "admin:autocomplete admin:view_on_site"),
-    (set(), "api-unknown"),
-]
-# Vera's own figures and alerts: nobody else may use these while people are hidden.
-PERSONAL = [(LEADS, "person session request api-receipt"), (ADMINS, "session-outcome delivery_retry")]
-# Others may read these, and only admins change them.
-READ_ONLY = ("api-prices",)
+AREAS = [import_module(f"tests.routes.{module.name}") for module in iter_modules(tests.routes.__path__)]
+TABLE, PERSONAL, READ_ONLY = (
+    [line for area in AREAS for line in getattr(area, name, ())] for name in ("TABLE", "PERSONAL", "READ_ONLY")
+)
+QUERIES = {name: query for area in AREAS for name, query in getattr(area, "QUERIES", {}).items()}
 # Her session, branch, file, spend and plan window. Members must not learn even her address.
 TRACES = ("vera-session", "vera-branch", "vera-file", "731.42", "77%")
-QUERIES = {"price-model": "?provider=anthropic&model=claude-sonnet-4-6"}
 METHODS = ("get", "post", "put", "patch", "delete")
 
 
@@ -94,39 +58,14 @@ def values(db):
         sessions=[SessionFacts("claude-code", "vera-session", folder="/src/shop")],
         windows=[WindowReading("claude-code", 300, 77, now + timedelta(hours=1), now)],
     )
-    project, channel = Project.objects.get(name="shop"), budgeting.channel("webhook", "http://127.0.0.1:9/hook")
-    budget = budgeting.budget(100, user=vera, enforce=True)
-    evaluate(now)
-    plan = Plan.objects.create(name="Team", agent="claude-code", monthly_fee_usd=25)
-    dated = {"user": vera, "valid_from": now - timedelta(days=40)}
-    seat, rule = (
-        Seat.objects.create(plan=plan, monthly_fee_usd=25, **dated),
-        BillingRule.objects.create(billing="metered", **dated),
-    )
-    upload = refuse(vera.pk, "file", "Unknown kind.", "vera-file")
-    by_route = {
-        **dict.fromkeys(("person", "settings-person"), vera),
-        **dict.fromkeys(("team", "settings-team"), team),
-        **dict.fromkeys(("project", "settings-project"), project),
-        **dict.fromkeys(("budget", "api_budget"), budget),
-        **dict.fromkeys(("price", "api-price", "admin:book"), card),
-        **dict.fromkeys(("upload", "api-receipt"), upload),
-        **dict.fromkeys(("plan", "admin:plans_plan"), plan),
-        **dict.fromkeys(("seat", "admin:plans_seat"), seat),
-        **dict.fromkeys(("rule", "admin:plans_billingrule"), rule),
-        "settings-project-rule": projects.add_rule("other/*", project),
-        "budget_lift_end": Lift.objects.create(budget=budget, until=now + timedelta(hours=1)),
-        "delivery": Delivery.objects.first(),
-        "channel": channel,
-        "session": AgentSession.objects.get(),
-        "request": Request.objects.get(user=vera),
-    }
-    texts = {"name": "claude-sonnet-4-6", "filename": build_wheel()[0], "action": "correct", "app_label": "book"}
+    organisation = SimpleNamespace(now=now, vera=vera, team=team, card=card)
+    examples = {start: example for area in AREAS for start, example in area.examples(organisation).items()}
 
     def value(route, parameter):
-        if parameter in ("pk", "id", "object_id") and (starts := [s for s in by_route if route.startswith(s)]):
-            return by_route[max(starts, key=len)].pk
-        return {"kind": "cards" if route.startswith("price") else "mail", **texts}.get(parameter, "1")
+        example = examples.get(max(filter(route.startswith, examples), key=len, default=None), {})
+        if isinstance(example, dict):
+            return example.get(parameter, "1")
+        return example.pk if parameter in ("pk", "id", "object_id") else "1"
 
     return value
 

@@ -1,0 +1,1 @@
+"""Month-end: bills, reconciliation, cost centres and statements."""
