@@ -22,6 +22,7 @@ test: lint ## Run every check and test
 lint: $(READY_TO_DEVELOP) ## Check style, types, import layers and migrations
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/djlint templates --check --quiet
 	$(BIN)/lint-imports --no-logo
 	$(NO_SERVERS) $(BIN)/mypy
 	$(NO_SERVERS) PYTHONWARNINGS='ignore:Got an error checking' $(BIN)/python manage.py makemigrations --check --dry-run
@@ -29,6 +30,7 @@ lint: $(READY_TO_DEVELOP) ## Check style, types, import layers and migrations
 format: $(READY_TO_DEVELOP) ## Sort imports and format the code
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+	$(BIN)/djlint templates --reformat --quiet || true  # It exits with 1 when it changed a file.
 
 bench: $(READY_TO_DEVELOP) ## Measure speed and memory
 	$(BIN)/python -m benchmarks $(ARGS)

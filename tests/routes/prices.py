@@ -14,7 +14,9 @@ QUERIES = {"price-model": "?provider=anthropic&model=claude-sonnet-4-6"}
 
 def examples(organisation):
     card = organisation.card
+    parameters = {"pk": card.pk, "id": card.pk, "kind": "cards", "action": "correct"}
     return {
-        **dict.fromkeys(("price", "api-price"), {"pk": card.pk, "id": card.pk, "kind": "cards", "action": "correct"}),
+        "price": parameters,
+        "api-price": parameters,
         "admin:book": card,
     }
