@@ -11,6 +11,8 @@ from spendweb import variables
 from spendweb.variables import read
 
 PACKAGE = Path(__file__).parent
+# A wheel carries the templates and the manual inside the package; a checkout has them beside it.
+CONTENT_ROOT = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 
 SECRET_KEY = read("SECRET_KEY", str)
 # The first key encrypts stored secrets, and all of them decrypt. See spendweb.encryption.
@@ -162,8 +164,7 @@ if OIDC_ISSUER:
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        # A wheel carries the templates inside the package; a checkout has them beside it.
-        "DIRS": [PACKAGE / "templates" if (PACKAGE / "templates").is_dir() else PACKAGE.parent / "templates"],
+        "DIRS": [CONTENT_ROOT / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
