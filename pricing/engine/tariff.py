@@ -23,6 +23,13 @@ class Gap(StrEnum):
     METER = "meter"
 
 
+class Doubt(StrEnum):
+    """Why a price that was found may be wrong. Such a request is estimated."""
+
+    REGION = "region"  # The cloud charges by region, and the call does not name one.
+    HOST = "host"  # The price of an open model depends on the host that served the call.
+
+
 class Counts(Protocol):
     @property
     def input(self) -> int: ...
@@ -56,6 +63,7 @@ class Price(Struct, frozen=True, gc=False):
     card: Card | None = None
     list_usd: Decimal | None = None
     cost_usd: Decimal | None = None  # After the discount.
+    doubt: Doubt | None = None
 
 
 class Line(Struct, frozen=True):
