@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import TypeVar
 
 import msgspec
@@ -26,9 +27,22 @@ class Origin:
     folder: str = ""
     remote: str = ""
     session: str = ""
+    email: str = ""
 
     def part(self, rows: list[T]) -> Part:
-        return Part(self.source, self.version, Raw(_encode(rows)), self.folder, self.remote, self.session)
+        encoded = Raw(_encode(rows))
+        return Part(self.source, self.version, encoded, self.folder, self.remote, self.session, email=self.email)
+
+
+def parts_by_person(rows: Iterable[tuple[str, T]], source: str, version: int) -> Iterator[Part]:
+    """For an export that names a person on each row. Takes each row with its email address, which may be empty."""
+    remaining = iter(rows)
+    while batch := list(islice(remaining, PART_ROWS)):
+        by_email: dict[str, list[T]] = {}
+        for email, row in batch:
+            by_email.setdefault(email, []).append(row)
+        for email, own_rows in by_email.items():
+            yield Origin(source, version, email=email).part(own_rows)
 
 
 def in_parts(

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from ingest.sources.base import Fields, LaptopSource
 from ingest.sources.decoding import FAILURES, RowReader, items
 from ingest.sources.parts import Part, Refused, Skipped, TooLarge
 from ingest.sources.remotes import host_and_path
-from ingest.sources.shape import LaptopSource
 from ingest.sources.values import Folder, Id, fitting
 
 HEADER = b'{"spendweb_bundle":1}\n'
@@ -32,7 +32,7 @@ def write(parts: Iterable[Part]) -> Iterator[bytes]:
     yield from map(line_of, parts)
 
 
-def recognises(fields: Mapping[str, Raw]) -> bool:
+def recognises(fields: Fields) -> bool:
     return "spendweb_bundle" in fields
 
 

@@ -151,6 +151,14 @@ def document_fields(text: bytes) -> dict[str, Raw]:
         raise Refused(f"The file is {WRONG_SHAPE}.") from None
 
 
+def array_items(text: bytes) -> list[bytes]:
+    """The items of a file that is one JSON array. Raises Refused."""
+    try:
+        return [bytes(item) for item in _array(first_value(text)[0])]
+    except Unreadable as reason:
+        raise Refused(f"The file is {reason}.") from None
+
+
 def items(array: Raw | None, reader: RowReader[T], skipped: Skipped) -> Iterator[T]:
     """The readable items of a JSON array. The others are reported, with no line number."""
     unfit = Skipped()

@@ -1,4 +1,4 @@
-"""Every source that the server knows, by name. The push client never imports this."""
+"""Every source that the server knows: the agents, and those that only the server reads."""
 
 from datetime import UTC, datetime
 
@@ -6,10 +6,11 @@ from ingest.otlp import source as otlp
 from ingest.records import Normalised
 from ingest.sources import usage
 from ingest.sources.agents import AGENTS
+from ingest.sources.base import Source
 from ingest.sources.claude_code import statusline
 from ingest.sources.dates import without_impossible_dates
 from ingest.sources.parts import Part
-from ingest.sources.shape import Source
+from ingest.sources.recipes import Recipe
 
 SOURCES: dict[str, Source] = {
     source.name: source for source in (*AGENTS.values(), statusline.SOURCE, otlp.SOURCE, usage.SOURCE)
@@ -17,8 +18,26 @@ SOURCES: dict[str, Source] = {
 
 
 def normalise(part: Part, now: datetime | None = None) -> Normalised:
-    """What a part says, less whatever is dated before 2020 or more than a day after `now`."""
+    """The usage in a part, without anything dated before 2020 or more than a day after `now`."""
     return without_impossible_dates(SOURCES[part.source].normalise(part), now or datetime.now(UTC))
+
+
+def title_of(name: str) -> str:
+    """The label of a source or an agent. A name that a usage record made up is shown as it is."""
+    return SOURCES[name].title if name in SOURCES else name
+
+
+def reader_versions() -> dict[str, int]:
+    return {name: source.reader_version for name, source in SOURCES.items()}
+
+
+def agents_with_plans() -> dict[str, str]:
+    """The labels, by name, of the agents that set-up asks the billing question for."""
+    return {name: source.title for name, source in SOURCES.items() if source.has_plans}
+
+
+def recipes(url: str, token: str) -> list[Recipe]:
+    return [source.recipe(url, token) for source in SOURCES.values() if source.recipe]
 
 
 def allowed_fields() -> dict[str, list[str]]:

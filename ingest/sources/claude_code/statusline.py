@@ -5,11 +5,11 @@ from datetime import datetime
 import msgspec
 
 from ingest.records import Normalised, WindowReading
+from ingest.sources.base import LaptopSource, field_paths
 from ingest.sources.batching import Origin
 from ingest.sources.claude_code.identity import AGENT
 from ingest.sources.decoding import RowReader, Unreadable
 from ingest.sources.parts import Part
-from ingest.sources.shape import LaptopSource, field_paths
 from ingest.sources.values import Allowed, EpochSeconds, Percent, Time, from_epoch_ms
 
 NAME = "statusline"

@@ -11,9 +11,9 @@ from msgspec import Raw, inspect
 
 from ingest.sources import bundle, registry
 from ingest.sources.agents import AGENTS
+from ingest.sources.base import LaptopSource
 from ingest.sources.parts import Part, Refused, Skipped
 from ingest.sources.remotes import host_and_path
-from ingest.sources.shape import LaptopSource
 from tests.support.transcripts import SAMPLES, jsonl, parts_of
 
 SECRET = "the password is hunter2"
@@ -105,9 +105,8 @@ def test_the_laptops_modules_need_nothing_of_the_server():
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "ingest.sources.pi.reduce" in loaded
-    assert not [
-        name for name in loaded if name.startswith(("django", "google.protobuf", "opentelemetry", "ingest.otlp"))
-    ]
+    server_only = ("django", "google.protobuf", "opentelemetry", "spendweb", "pricing")
+    assert not [name for name in loaded if name.startswith(server_only)]
 
 
 @pytest.mark.parametrize(

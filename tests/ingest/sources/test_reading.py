@@ -22,6 +22,8 @@ FORMS = {
     "no last newline": bytes.rstrip,
     "gzip members": lambda text: gzip.compress(text[:50]) + gzip.compress(text[50:]),
     "zstd frames": lambda text: zstandard.compress(text[:50]) + zstandard.compress(text[50:]),
+    "one array": lambda text: b"[" + text.strip().replace(b"\n", b",") + b"]",
+    "one indented array": lambda text: json.dumps(list(map(json.loads, text.splitlines())), indent=1).encode(),
     "bundle": lambda text: b"".join(bundle.write(parts_of(text))),
 }
 
@@ -153,7 +155,7 @@ def test_each_limit_refuses(module, limit, content, monkeypatch):
         (b'{\n "info": {"SECRET', "half written"),
         (GOOD.decode().encode("utf-16"), "UTF-16"),
         (b"SQLite format 3\x00SECRET", "database"),
-        (json.dumps(SAMPLES["pi"], indent=1).encode(), "one JSON array"),
+        (b'[{"SECRET": 1}]', "not recognised"),
         (jsonl(*SAMPLES["pi"]).replace(b"\n", b"\r"), "CR alone"),
         (b"PK\x03\x04SECRET", "archive"),
         (gzip.compress(GOOD)[:-12], "cut short"),

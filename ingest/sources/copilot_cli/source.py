@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from msgspec import Raw
-
+from ingest.sources.base import Agent, Fields, JsonLines, field_paths
 from ingest.sources.copilot_cli.identity import AGENT
 from ingest.sources.copilot_cli.normalise import normalise
 from ingest.sources.copilot_cli.reduce import VERSION, Row, reduce_lines
+from ingest.sources.copilot_cli.telemetry import READER
 from ingest.sources.decoding import text_of
 from ingest.sources.finding import configured
-from ingest.sources.shape import Transcripts, field_paths
+from ingest.sources.recipes import SHELL_PROFILE, Recipe, as_alias, otlp_variables
 from ingest.sources.streams import file_lines
 
 
@@ -20,11 +20,20 @@ def find(home: Path, environ: Mapping[str, str]) -> Iterator[Path]:
     yield from sorted([*folder.glob("*/events.jsonl"), *folder.glob("*.jsonl")])
 
 
-def recognises(fields: Mapping[str, Raw]) -> bool:
+def recognises(fields: Fields) -> bool:
     return "data" in fields and text_of(fields, "type").startswith("session.")
 
 
-SOURCE = Transcripts(
+def recipe(url: str, token: str) -> Recipe:
+    return Recipe(
+        "Copilot CLI",
+        "",
+        "Messages are left out unless you turn content capture on.",
+        ((SHELL_PROFILE, as_alias("copilot", otlp_variables(url, token))),),
+    )
+
+
+SOURCE = Agent(
     name=AGENT,
     title="Copilot CLI",
     version=VERSION,
@@ -32,7 +41,11 @@ SOURCE = Transcripts(
     fields=field_paths(Row),
     normalise=normalise,
     find=find,
-    recognises=recognises,
-    reduce_lines=reduce_lines,
+    variables=("COPILOT_HOME",),
+    formats=(JsonLines(recognises, reduce_lines),),
+    location="~/.copilot/session-state",
+    telemetry=READER,
+    recipe=recipe,
+    has_plans=True,
     reduce_file=lambda path, skipped: reduce_lines(file_lines(path, skipped), skipped),
 )

@@ -5,15 +5,17 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 
+from ingest.sources.base import Agent, Fields, JsonDocument, JsonLines, field_paths
 from ingest.sources.decoding import text_of
 from ingest.sources.finding import LINES, configured, files_under
 from ingest.sources.gemini_cli.identity import AGENT
 from ingest.sources.gemini_cli.normalise import normalise
 from ingest.sources.gemini_cli.reduce import VERSION, Row, reduce_document, reduce_lines
+from ingest.sources.gemini_cli.telemetry import READER
 from ingest.sources.parts import Part, Skipped
-from ingest.sources.shape import Transcripts, field_paths
+from ingest.sources.recipes import SHELL_PROFILE, Recipe, as_exports, as_json
 from ingest.sources.streams import document, file_lines, plain, rest_of
 
 
@@ -45,12 +47,30 @@ def _project_folder(store: Path) -> str:
     return ""
 
 
-def recognises(fields: Mapping[str, Raw]) -> bool:
+def recognises(fields: Fields) -> bool:
     """By its header or, where that is damaged, by a reply."""
     return fields.keys() >= {"sessionId", "projectHash"} or (text_of(fields, "type") == "gemini" and "tokens" in fields)
 
 
-SOURCE = Transcripts(
+def recognises_document(fields: Fields) -> bool:
+    return "messages" in fields and recognises(fields)
+
+
+def recipe(url: str, token: str) -> Recipe:
+    settings = {"enabled": True, "target": "local", "otlpProtocol": "http", "otlpEndpoint": url, "logPrompts": False}
+    return Recipe(
+        "Gemini CLI",
+        "system instructions and -p prompts",
+        "Gemini CLI sends its system instructions, and a prompt given with -p, even with prompt logging off. "
+        "Telemetry adds the router and search calls that chat files lack, and shows how you signed in.",
+        (
+            ("Add to ~/.gemini/settings.json", as_json({"telemetry": settings})),
+            (SHELL_PROFILE, as_exports({"GEMINI_TELEMETRY_OTLP_HEADERS": f"Authorization=Bearer {token}"})),
+        ),
+    )
+
+
+SOURCE = Agent(
     name=AGENT,
     title="Gemini CLI",
     version=VERSION,
@@ -58,8 +78,14 @@ SOURCE = Transcripts(
     fields=field_paths(Row),
     normalise=normalise,
     find=find,
-    recognises=recognises,
-    reduce_lines=reduce_lines,
-    reduce_document=reduce_document,
+    variables=("GEMINI_CLI_HOME",),
+    formats=(
+        JsonDocument(recognises_document, reduce_document),
+        JsonLines(recognises, reduce_lines),
+    ),
+    location="~/.gemini/tmp",
+    telemetry=READER,
+    recipe=recipe,
+    has_plans=True,
     reduce_file=reduce_file,
 )

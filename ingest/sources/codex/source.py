@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from msgspec import Raw
-
+from ingest.sources.base import Agent, Fields, JsonLines, field_paths
 from ingest.sources.codex.identity import AGENT
 from ingest.sources.codex.normalise import normalise
 from ingest.sources.codex.reduce import reduce_lines
 from ingest.sources.codex.rows import VERSION, Row
+from ingest.sources.codex.telemetry import READER
 from ingest.sources.decoding import text_of
 from ingest.sources.finding import LINES, configured, files_under
-from ingest.sources.shape import Transcripts, field_paths
+from ingest.sources.recipes import Recipe
 from ingest.sources.streams import file_lines
 
 _TYPES = ("session_meta", "turn_context", "event_msg", "response_item", "token_usage_record")
@@ -23,11 +23,26 @@ def find(home: Path, environ: Mapping[str, str]) -> Iterator[Path]:
     yield from files_under(folder / "archived_sessions", LINES)
 
 
-def recognises(fields: Mapping[str, Raw]) -> bool:
+def recognises(fields: Fields) -> bool:
     return "payload" in fields and text_of(fields, "type") in _TYPES
 
 
-SOURCE = Transcripts(
+def recipe(url: str, token: str) -> Recipe:
+    settings = (
+        '[otel]\nlog_user_prompt = false\nmetrics_exporter = "none"\n\n'
+        f'[otel.exporter.otlp-http]\nendpoint = "{url}/v1/logs"\nprotocol = "binary"\n'
+        f'headers = {{ Authorization = "Bearer {token}" }}'
+    )
+    return Recipe(
+        "Codex",
+        "tool arguments and output",
+        "Codex sends tool arguments and output even with prompt logging off. "
+        "Telemetry adds the title and warm-up calls that its session files lack.",
+        (("Add to ~/.codex/config.toml", settings),),
+    )
+
+
+SOURCE = Agent(
     name=AGENT,
     title="Codex",
     version=VERSION,
@@ -35,7 +50,11 @@ SOURCE = Transcripts(
     fields=field_paths(Row),
     normalise=normalise,
     find=find,
-    recognises=recognises,
-    reduce_lines=reduce_lines,
+    variables=("CODEX_HOME",),
+    formats=(JsonLines(recognises, reduce_lines),),
+    location="~/.codex/sessions",
+    telemetry=READER,
+    recipe=recipe,
+    has_plans=True,
     reduce_file=lambda path, skipped: reduce_lines(file_lines(path, skipped), skipped),
 )

@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from msgspec import Raw
-
+from ingest.sources.base import Agent, Fields, JsonLines, field_paths
 from ingest.sources.decoding import text_of
 from ingest.sources.finding import LINES, configured, files_under
 from ingest.sources.pi.normalise import normalise
 from ingest.sources.pi.reduce import AGENT, reduce_lines
 from ingest.sources.pi.rows import VERSION, Row
-from ingest.sources.shape import Transcripts, field_paths
 from ingest.sources.streams import file_lines
 
 
@@ -21,13 +19,13 @@ def find(home: Path, environ: Mapping[str, str]) -> Iterator[Path]:
     return (path for path in files_under(folder, LINES) if "subagent-artifacts" not in path.relative_to(folder).parts)
 
 
-def recognises(fields: Mapping[str, Raw]) -> bool:
+def recognises(fields: Fields) -> bool:
     """By its header or, where that is damaged, by a message."""
     kind = text_of(fields, "type")
     return (kind == "session" and "cwd" in fields) or (kind == "message" and fields.keys() >= {"parentId", "message"})
 
 
-SOURCE = Transcripts(
+SOURCE = Agent(
     name=AGENT,
     title="pi",
     version=VERSION,
@@ -35,7 +33,8 @@ SOURCE = Transcripts(
     fields=field_paths(Row),
     normalise=normalise,
     find=find,
-    recognises=recognises,
-    reduce_lines=reduce_lines,
+    variables=("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"),
+    formats=(JsonLines(recognises, reduce_lines),),
+    location="~/.pi/agent/sessions",
     reduce_file=lambda path, skipped: reduce_lines(file_lines(path, skipped), skipped),
 )

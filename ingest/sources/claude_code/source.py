@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from msgspec import Raw
-
+from ingest.sources.base import Agent, Fields, JsonLines, field_paths
 from ingest.sources.claude_code.identity import AGENT
 from ingest.sources.claude_code.normalise import normalise
 from ingest.sources.claude_code.reduce import reduce_lines
 from ingest.sources.claude_code.rows import VERSION, Row
+from ingest.sources.claude_code.telemetry import READER
 from ingest.sources.finding import LINES, configured, files_under
-from ingest.sources.shape import Transcripts, field_paths
+from ingest.sources.recipes import Recipe, as_json, otlp_variables
 from ingest.sources.streams import file_lines
 
 
@@ -20,11 +20,26 @@ def find(home: Path, environ: Mapping[str, str]) -> Iterator[Path]:
         yield from files_under(folder / "projects", LINES)
 
 
-def recognises(fields: Mapping[str, Raw]) -> bool:
+def recognises(fields: Fields) -> bool:
     return "type" in fields and any(name in fields for name in ("sessionId", "leafUuid", "isSnapshotUpdate"))
 
 
-SOURCE = Transcripts(
+def recipe(url: str, token: str) -> Recipe:
+    settings = {
+        "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
+        "OTEL_LOGS_EXPORTER": "otlp",
+        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+    }
+    return Recipe(
+        "Claude Code",
+        "",
+        "Prompts and replies are redacted unless you turn their logging on. "
+        "Telemetry adds the compaction, search and title calls that transcripts lack.",
+        (("Add to ~/.claude/settings.json", as_json({"env": settings | otlp_variables(url, token)})),),
+    )
+
+
+SOURCE = Agent(
     name=AGENT,
     title="Claude Code",
     version=VERSION,
@@ -32,7 +47,11 @@ SOURCE = Transcripts(
     fields=field_paths(Row),
     normalise=normalise,
     find=find,
-    recognises=recognises,
-    reduce_lines=reduce_lines,
+    variables=("CLAUDE_CONFIG_DIR",),
+    formats=(JsonLines(recognises, reduce_lines),),
+    location="~/.claude/projects",
+    telemetry=READER,
+    recipe=recipe,
+    has_plans=True,
     reduce_file=lambda path, skipped: reduce_lines(file_lines(path, skipped), skipped),
 )
