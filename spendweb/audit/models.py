@@ -26,3 +26,15 @@ class Entry(models.Model):
         """Each field that differs, with its old and new value."""
         old, new = (side if isinstance(side, dict) else {"": side} for side in (self.before, self.after))
         return [(name, old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)]
+
+
+class Submission(models.Model):
+    """A form that was saved, so that sending it again does nothing. It names no person."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    at = models.DateTimeField(db_default=Now())
+    next_url = models.TextField(blank=True)
+    page = models.BinaryField()  # The reply, where it was no redirect. It is encrypted with a key that is not stored.
+
+    def __str__(self) -> str:
+        return self.digest
