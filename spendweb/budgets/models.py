@@ -39,6 +39,10 @@ class AlertKind(models.TextChoices):
     RUNAWAY = "runaway", "Runaway session or bot"
     UNPRICED_MODEL = "unpriced_model", "New model without a price"
     SEAT_ON_API_KEY = "seat_on_api_key", "Seat holder on an API key"
+    HELD_USAGE = "held_usage", "Usage held for review"
+    FORMAT_DRIFT = "format_drift", "An agent changed its file format"
+    BILL_GAP = "bill_gap", "Difference from a provider's bill"
+    CONNECTION = "connection", "A device or connector has a problem"
 
 
 class ChannelKind(models.TextChoices):
@@ -174,6 +178,7 @@ class Latch(models.Model):
 
 class Alert(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)  # Receivers can drop a repeat by it.
+    key = models.TextField(null=True, unique=True)  # noqa: DJ001  A hash that lets `raise_alert` store it only once.
     kind = models.CharField(max_length=20, choices=AlertKind)
     created_at = models.DateTimeField(db_index=True)
     title = models.TextField()

@@ -24,10 +24,10 @@ EVERY: dict[str, str] = {
 }
 
 
-def one_line(name: object) -> str:
+def one_line(name: object, longest: int = LONGEST_NAME) -> str:
     """A name that cannot add a line or a header, reverse the text around it, or fill the message."""
     text = " ".join("".join(letter if letter.isprintable() else " " for letter in str(name)).split())
-    return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
+    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def day(when: date) -> str:
