@@ -14,11 +14,24 @@ from ingest.records import Billing
 
 
 class Role(models.TextChoices):
-    """In rising order of what they may do."""
+    """Not a ranking: finance and lead each may do things that the other may not. Compare with `includes`."""
 
     MEMBER = "member"
+    FINANCE = "finance"
     LEAD = "lead"
     ADMIN = "admin"
+
+    def includes(self, other: str) -> bool:
+        """Whether this role may do everything that the other may."""
+        return self in (other, Role.ADMIN) or other == Role.MEMBER
+
+
+class TokenScope(models.TextChoices):
+    """An API view refuses every scope but the first, unless it lists the scope in `token_scopes`."""
+
+    ROLE = "role", "Whatever its role may do"
+    SEND = "send", "Sending usage and checking budgets"
+    SCIM = "scim", "Directory sync"
 
 
 class User(AbstractBaseUser):
@@ -33,6 +46,7 @@ class User(AbstractBaseUser):
     usage_ignored_until = models.DateTimeField(null=True, blank=True)  # Set where this address was erased before.
     last_sync_at = models.DateTimeField(null=True, blank=True)
     wants_weekly_mail = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True, null=True)  # Unknown for accounts from the first release.
 
     objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()
     USERNAME_FIELD = "email"
@@ -48,13 +62,20 @@ class User(AbstractBaseUser):
     def display_name(self) -> str:
         return self.name or self.email
 
+    def has_role(self, role: str) -> bool:
+        return self.is_active and Role(self.role).includes(role)
+
     @property
     def is_admin(self) -> bool:
-        return self.is_active and self.role == Role.ADMIN
+        return self.has_role(Role.ADMIN)
+
+    @property
+    def reads_finance(self) -> bool:
+        return self.has_role(Role.FINANCE)
 
     @property
     def reads_everything(self) -> bool:
-        return self.is_active and self.role in (Role.LEAD, Role.ADMIN)
+        return self.has_role(Role.LEAD)
 
     # What Django's admin asks. The role is the only permission there is.
 
@@ -114,13 +135,14 @@ class Membership(models.Model):
 
 
 class Token(models.Model):
-    """An API token. One with the member's role is a push token."""
+    """An access token for the API."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=100, blank=True)
     digest = models.CharField(max_length=64, unique=True)  # SHA-256 of the secret, which is not kept.
     hint = models.CharField(max_length=4)  # The secret's last characters, to tell tokens apart.
     role = models.CharField(max_length=10, choices=Role, default=Role.MEMBER)
+    scope = models.CharField(max_length=10, choices=TokenScope, default=TokenScope.ROLE, db_default=TokenScope.ROLE)
     billing = models.CharField(max_length=20, default=Billing.UNKNOWN.value)
     is_collector = models.BooleanField(default=False)
     created_by = models.ForeignKey(User, models.SET_NULL, null=True, blank=True, related_name="+")
@@ -136,12 +158,15 @@ class Token(models.Model):
     def kind(self) -> str:
         if self.is_collector:
             return "collector"
+        if self.scope != TokenScope.ROLE:
+            return "send-only" if self.scope == TokenScope.SEND else "SCIM"
         return "push" if self.role == Role.MEMBER else str(self.role)
 
     @property
     def effective_role(self) -> Role:
-        """Never above the owner's role, so that demoting a person demotes their tokens."""
-        return Role(min(self.role, self.user.role, key=Role.values.index))
+        """What both the token and its owner may do, so that demoting a person demotes their tokens."""
+        own, owners = Role(self.role), Role(self.user.role)
+        return own if owners.includes(own) else owners if own.includes(owners) else Role.MEMBER
 
     def is_live(self, now: datetime) -> bool:
         return self.revoked_at is None and (self.expires_at is None or now < self.expires_at)
@@ -174,6 +199,7 @@ class Organisation(models.Model):
     people_visible = models.BooleanField(default=True)
     people_visible_changed_at = models.DateTimeField(null=True, blank=True)
     upload_retention_days = models.PositiveIntegerField(default=90)
+    request_retention_months = models.PositiveIntegerField(null=True, blank=True)  # None keeps every request.
 
     def __str__(self) -> str:
         return self.name or "Organisation"

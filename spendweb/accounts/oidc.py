@@ -51,7 +51,7 @@ def _role_of(claims: Mapping[str, Any]) -> str | None:
     """The highest role that a group gives. None where no groups decide roles, which admins then set by hand."""
     claimed = claims.get(settings.OIDC_GROUPS_CLAIM) or []
     groups = {str(group) for group in (claimed if isinstance(claimed, list | dict) else [claimed])}
-    roles = [role for role in Role.values if groups & set(settings.OIDC_GROUPS[role])]
+    roles = [role for role in Role.values if groups & set(settings.OIDC_GROUPS.get(role, ()))]
     if settings.OIDC_GROUPS["member"] and not roles:
         raise ValidationError("You are in none of the groups that may sign in here.")
     if not (settings.OIDC_GROUPS["admin"] or settings.OIDC_GROUPS["lead"]):

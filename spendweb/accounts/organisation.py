@@ -12,8 +12,9 @@ from ingest.ledger.rollups import set_zone
 from spendweb.accounts.models import Organisation, User
 from spendweb.audit.log import record
 
-SETTINGS = ("name", "time_zone", "people_visible", "upload_retention_days")
+SETTINGS = ("name", "time_zone", "people_visible", "upload_retention_days", "request_retention_months")
 MAX_RETENTION_DAYS = 3650
+MIN_RETENTION_MONTHS, MAX_RETENTION_MONTHS = 1, 120
 
 
 @cache

@@ -4,8 +4,8 @@ from datetime import date, timedelta
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Q, QuerySet
 
+from spendweb.accounts import memberships
 from spendweb.accounts.models import Membership, Team, User
 from spendweb.audit.log import record
 
@@ -16,10 +16,6 @@ ONE_DAY = timedelta(days=1)
 
 def named(name: str) -> Team | None:
     return Team.objects.filter(name__iexact=name).first()
-
-
-def memberships_on(day: date) -> QuerySet[Membership]:
-    return Membership.objects.filter(Q(last_day=None) | Q(last_day__gte=day), first_day__lte=day)
 
 
 @transaction.atomic
@@ -64,7 +60,7 @@ def assign(
     User.objects.select_for_update(no_key=True).get(pk=user.pk)
     before = history_of(user)
     if first_day is None:
-        current = memberships_on(today).filter(user=user, team=team).first() if team else None
+        current = memberships.during(today).filter(user=user, team=team).first() if team else None
         if current and last_day is None:
             return False
         first_day = current.first_day if current else today if before else BEGINNING
@@ -88,8 +84,7 @@ def remove_membership(membership: Membership, *, actor: User | None) -> None:
 
 def clear_days(user: User, first_day: date, last_day: date | None) -> None:
     """Cut these days out of the person's memberships."""
-    overlapping = user.memberships.filter(Q(last_day=None) | Q(last_day__gte=first_day))
-    for old in overlapping.filter(first_day__lte=last_day or date.max):
+    for old in memberships.during(first_day, last_day or date.max).filter(user=user):
         old.delete()
         if old.first_day < first_day:
             user.memberships.create(team=old.team, first_day=old.first_day, last_day=first_day - ONE_DAY)

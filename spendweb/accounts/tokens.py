@@ -3,12 +3,13 @@
 import hashlib
 import secrets
 from datetime import datetime, timedelta
+from urllib.parse import unquote
 
 from django.core.exceptions import ValidationError
 from django.db import connection, transaction
 
 from ingest.records import Billing
-from spendweb.accounts.models import Role, Token, User
+from spendweb.accounts.models import Role, Token, TokenScope, User
 from spendweb.audit.log import record
 
 PREFIX = "spw_"  # Lets secret scanners recognise a leaked token.
@@ -35,6 +36,7 @@ def issue(
     actor: User | None = None,
     name: str = "",
     role: str = Role.MEMBER,
+    scope: str = TokenScope.ROLE,
     billing: str = Billing.UNKNOWN,
     is_collector: bool = False,
     expires_at: datetime | None = None,
@@ -42,7 +44,7 @@ def issue(
     """A new token and its secret. By default it is a push token."""
     if not user.is_active:
         raise ValidationError(f"{user} is deactivated. Reactivate them first.")
-    if Role.values.index(role) > Role.values.index(user.role):
+    if not user.has_role(role):
         raise ValidationError(f"{user} has the role {user.role}, so their token cannot have the role {role}.")
     if is_collector and actor and not actor.is_admin:
         raise ValidationError("Only an admin can make a collector token.")
@@ -55,6 +57,7 @@ def issue(
         digest=digest_of(secret),
         hint=secret[-4:],
         role=role,
+        scope=scope,
         billing=billing,
         is_collector=is_collector,
         created_by=actor,
@@ -78,6 +81,15 @@ def _with_owner(digest: str) -> Token | None:
     return token
 
 
+def bearer_secret(header: str) -> str | None:
+    """The secret in an Authorization header.
+
+    OTEL_EXPORTER_OTLP_HEADERS is percent-encoded, and some exporters send its `Bearer%20` without decoding it.
+    """
+    scheme, _, secret = unquote(header).strip().partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else None
+
+
 def authenticate(secret: str, now: datetime) -> Token | None:
     token = _with_owner(digest_of(secret))
     if token is None or not token.is_live(now) or not token.user.is_active:
@@ -86,6 +98,14 @@ def authenticate(secret: str, now: datetime) -> Token | None:
         token.last_used_at = now
         Token.objects.filter(pk=token.pk).update(last_used_at=now)
     return token
+
+
+@transaction.atomic
+def allow_reading(token: Token, *, actor: User | None) -> None:
+    """Let a send-only token do what its role may, once its owner has confirmed that it is theirs."""
+    if Token.objects.filter(pk=token.pk, scope=TokenScope.SEND).update(scope=TokenScope.ROLE):
+        token.scope = TokenScope.ROLE
+        record(actor, "tokens", "confirm token", token.user, after={"token": token, "name": token.name or None})
 
 
 @transaction.atomic

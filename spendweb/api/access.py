@@ -1,32 +1,47 @@
 """Who is calling the API, what they may do, and how often."""
 
 import time
+from collections import Counter
+from functools import lru_cache
 from typing import Any, cast
 
 from django.conf import settings
 from django.utils import timezone
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
-from redis import RedisError
 from rest_framework.authentication import BaseAuthentication
-from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
-from spendweb.accounts.models import Role, Token, User
-from spendweb.accounts.tokens import authenticate
-from spendweb.jobs.wake import redis
+from spendweb.accounts import tokens
+from spendweb.accounts.models import Role, Token, TokenScope, User
 from spendweb.reports.viewer import Viewer
+
+# For `token_scopes` on a view that takes usage or answers a budget check.
+SENDERS = (TokenScope.ROLE, TokenScope.SEND)
+OUT_OF_SCOPE = {
+    TokenScope.ROLE.value: "This needs a SCIM token. An admin can make one under Settings, All access tokens.",
+    TokenScope.SEND.value: "This device can only send usage until you confirm it on the Devices page.",
+    TokenScope.SCIM.value: "This access token is only for SCIM.",
+}
 
 
 class BearerAuthentication(BaseAuthentication):
+    """It also checks the token's scope, as a view that sets its own permissions would skip a default one."""
+
     def authenticate(self, request: Request) -> tuple[User, Token] | None:
-        scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").strip().partition(" ")
-        if scheme.lower() != "bearer":
+        secret = tokens.bearer_secret(request.META.get("HTTP_AUTHORIZATION", ""))
+        if secret is None:
             return None
-        token = authenticate(secret.strip(), timezone.now())
+        token = tokens.authenticate(secret, timezone.now())
         if token is None:
-            raise AuthenticationFailed("This token is unknown, revoked or expired. Make a new one on the Connect page.")
+            raise AuthenticationFailed(
+                "This access token is unknown, revoked or expired. Make a new one on the Connect page."
+            )
+        view = (request.parser_context or {}).get("view")
+        if token.scope not in getattr(view, "token_scopes", (TokenScope.ROLE,)):
+            raise PermissionDenied(OUT_OF_SCOPE[token.scope])
         return token.user, token
 
     def authenticate_header(self, request: Request) -> str:
@@ -42,26 +57,32 @@ class BearerScheme(OpenApiAuthenticationExtension):
 
 
 class IsAdmin(BasePermission):
-    message = "This needs an admin's token."
+    role = Role.ADMIN
+    message = "This needs an admin's access token."
 
     def has_permission(self, request: Request, view: Any) -> bool:
-        return isinstance(request.auth, Token) and request.auth.effective_role == Role.ADMIN
+        return isinstance(request.auth, Token) and request.auth.effective_role.includes(self.role)
+
+
+class IsFinance(IsAdmin):
+    role = Role.FINANCE
+    message = "This needs an access token with the finance or admin role."
+
+
+@lru_cache(maxsize=1)
+def _calls_by_token(minute: int) -> Counter[int]:
+    return Counter()
 
 
 class TokenThrottle(BaseThrottle):
-    """Counts each token's calls by the minute. DRF's own throttles rewrite a list of every call on each call."""
+    """Counts each token's calls by the minute, in this process, so that no call ever waits for Redis."""
 
     def allow_request(self, request: Request, view: Any) -> bool:
         if not isinstance(request.auth, Token):
             return True
-        counter = f"calls:{request.auth.pk}:{int(time.time() // 60)}"
-        try:
-            calls = cast(int, redis().incr(counter))
-            if calls == 1:
-                redis().expire(counter, 120)
-        except RedisError:
-            return True  # Refusing usage would be worse than not counting calls.
-        return calls <= settings.TOKEN_CALLS_PER_MINUTE
+        calls = _calls_by_token(int(time.time() // 60))
+        calls[request.auth.pk] += 1
+        return calls[request.auth.pk] <= settings.TOKEN_CALLS_PER_MINUTE
 
     def wait(self) -> float:
         return 60 - time.time() % 60

@@ -15,8 +15,8 @@ from rest_framework.views import APIView
 
 from ingest.records import Billing
 from spendweb.accounts import organisation, people, tokens
-from spendweb.accounts.models import Organisation, Role, Token, User
-from spendweb.api.access import IsAdmin
+from spendweb.accounts.models import Organisation, Role, Token, TokenScope, User
+from spendweb.api.access import SENDERS, IsAdmin
 
 
 class Strict(serializers.Serializer):
@@ -47,6 +47,7 @@ class NewTokenSerializer(serializers.Serializer):
 class MeSerializer(serializers.Serializer):
     email = serializers.EmailField()
     role = serializers.ChoiceField(Role.choices, help_text="What this token may do.")
+    send_only = serializers.BooleanField(help_text="It may only send usage and check budgets.")
     billing = serializers.CharField(help_text="What this token declares: metered, subscription or unknown.")
     organisation = serializers.CharField()
     time_zone = serializers.CharField()
@@ -57,6 +58,12 @@ class OrganisationSerializer(Strict):
     time_zone = serializers.CharField(validators=[organisation.validate_zone], help_text="Such as Europe/Berlin.")
     people_visible = serializers.BooleanField(help_text="When false, only a person sees their own figures.")
     upload_retention_days = serializers.IntegerField(min_value=1, max_value=organisation.MAX_RETENTION_DAYS)
+    request_retention_months = serializers.IntegerField(
+        min_value=organisation.MIN_RETENTION_MONTHS,
+        max_value=organisation.MAX_RETENTION_MONTHS,
+        allow_null=True,
+        help_text="Single requests older than this are deleted, and their daily totals stay. Null keeps them.",
+    )
 
 
 class Tokens(APIView):
@@ -84,10 +91,13 @@ class Tokens(APIView):
 
 
 class Me(APIView):
+    token_scopes = SENDERS
+
     @extend_schema(summary="Whose token this is", responses=MeSerializer)
     def get(self, request: Request) -> Response:
         token, current = cast(Token, request.auth), Organisation.current()
-        me = {"email": token.user.email, "role": token.effective_role, "billing": token.billing}
+        me: dict[str, object] = {"email": token.user.email, "role": token.effective_role, "billing": token.billing}
+        me["send_only"] = token.scope == TokenScope.SEND
         return Response(MeSerializer(me | {"organisation": current.name, "time_zone": current.time_zone}).data)
 
 

@@ -27,6 +27,10 @@ def lead_required(view: View) -> View:
     return _guarded(view, lambda user: user.reads_everything, "This page is for leads and admins.")
 
 
+def finance_required(view: View) -> View:
+    return _guarded(view, lambda user: user.reads_finance, "This page is for finance and admins.")
+
+
 def _guarded(view: View, allows: Callable[[User], bool], refusal: str) -> View:
     @wraps(view)
     def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:

@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
-from spendweb.accounts import addresses, links, people, teams
+from spendweb.accounts import addresses, links, memberships, people, teams
 from spendweb.accounts.models import Role, Team, User
 from spendweb.pages.accounts.actions import Action, page_with_actions, shown_once
 from spendweb.pages.accounts.guards import admin_required, signed_in
@@ -54,7 +54,7 @@ class Add(Action):
 @admin_required
 def people_list(request: HttpRequest) -> HttpResponse:
     search = request.GET.get("q", "").replace("\0", "").strip()[:200]
-    team = teams.memberships_on(timezone.localdate()).filter(user=OuterRef("pk")).values("team__name")
+    team = memberships.during(timezone.localdate()).filter(user=OuterRef("pk")).values("team__name")
     other_address = Exists(EmailAddress.objects.filter(user=OuterRef("pk"), email__icontains=search))
     rows = (
         people.everyone()

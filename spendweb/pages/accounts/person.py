@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 
-from spendweb.accounts import addresses, erasure, merging, people, second_factor, teams
+from spendweb.accounts import addresses, erasure, memberships, merging, people, second_factor, teams
 from spendweb.accounts.models import Role, Team
 from spendweb.pages.accounts.actions import Action, DayField, PersonField, RowField, page_with_actions
 from spendweb.pages.accounts.guards import admin_required, signed_in
@@ -58,7 +58,7 @@ class Transfer(Action):
     last_day = DayField(label="Until", required=False)
 
     def prepare(self) -> None:
-        current = teams.memberships_on(timezone.localdate()).filter(user=self.subject).first()
+        current = memberships.during(timezone.localdate()).filter(user=self.subject).first()
         self.initial = {"team": current and current.team_id}
 
     def apply(self) -> str:

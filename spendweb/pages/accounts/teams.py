@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 
-from spendweb.accounts import people, teams
+from spendweb.accounts import memberships, people, teams
 from spendweb.accounts.models import Team
 from spendweb.pages.accounts.actions import Action, DayField, PersonField, page_with_actions
 from spendweb.pages.accounts.guards import admin_required
@@ -51,7 +51,7 @@ class Delete(Action):
 
 @admin_required
 def team_list(request: HttpRequest) -> HttpResponse:
-    current = teams.memberships_on(timezone.localdate()).filter(user__is_active=True)
+    current = memberships.during(timezone.localdate()).filter(user__is_active=True)
     context = {
         "teams": Team.objects.annotate(size=Count("memberships", filter=Q(memberships__in=current))).order_by("name"),
         "without_team": people.everyone().filter(is_active=True).exclude(pk__in=current.values("user")).count(),

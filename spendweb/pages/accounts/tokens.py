@@ -20,6 +20,7 @@ from spendweb.reports.viewer import Viewer
 PAGE_SIZE = 50
 KINDS = {
     Role.MEMBER.value: "Push: send and read own",
+    Role.FINANCE.value: "Finance: read statements and bills",
     Role.LEAD.value: "Lead: read every report",
     Role.ADMIN.value: "Admin: change settings",
 }
@@ -43,7 +44,7 @@ class NewToken(Action):
     )
 
     def prepare(self) -> None:
-        allowed = Role.values[: Role.values.index(self.subject.role) + 1]
+        allowed = [role for role in KINDS if Role(self.subject.role).includes(role)]
         cast(forms.ChoiceField, self.fields["role"]).choices = [(role, KINDS[role]) for role in allowed]
 
     def apply(self) -> HttpResponse:

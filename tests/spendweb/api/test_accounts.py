@@ -22,6 +22,7 @@ def test_a_minted_token_only_pushes_even_for_an_admin(call):
     secret = call("post", "tokens", {"email": "Root@example.com", "billing": "metered"}).json()["token"]
     push = {"Authorization": f"Bearer {secret}"}
     assert call("get", "me", headers=push).json() == {
+        "send_only": False,
         "email": "root@example.com",
         "role": "member",
         "billing": "metered",
@@ -40,7 +41,13 @@ def test_a_collector_token_can_belong_to_a_new_bot(call):
 def test_settings_change_one_at_a_time_and_are_audited(call):
     call("patch", "organisation", {"time_zone": "Asia/Kolkata"})
     reply = call("patch", "organisation", {"people_visible": False}).json()
-    assert reply == {"name": "", "time_zone": "Asia/Kolkata", "people_visible": False, "upload_retention_days": 90}
+    assert reply == {
+        "name": "",
+        "time_zone": "Asia/Kolkata",
+        "people_visible": False,
+        "upload_retention_days": 90,
+        "request_retention_months": None,
+    }
     assert rollup_zone() == "Asia/Kolkata"
     assert [(entry.actor, entry.changes) for entry in Entry.objects.exclude(area="tokens")] == [
         ("root@example.com", [("people_visible", True, False)]),

@@ -10,7 +10,7 @@ from spendweb.accounts.models import Role
 
 
 class Command(BaseCommand):
-    help = "Print a new API token. The person is created if new, and raised to the role if theirs is lower."
+    help = "Print a new API token. The person is created if new, and given the role if it includes their own."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--email", required=True)
@@ -20,7 +20,8 @@ class Command(BaseCommand):
         try:
             with transaction.atomic():
                 user = people.find_or_create(email, role=role)
-                people.update(user, actor=None, role=max(role, user.role, key=Role.values.index))
+                if Role(role).includes(user.role):
+                    people.update(user, actor=None, role=role)
                 token, secret = tokens.issue(user, now=timezone.now(), role=role, name="Command line")
         except ValidationError as error:
             raise CommandError(" ".join(error.messages)) from error
