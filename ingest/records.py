@@ -10,6 +10,8 @@ from enum import StrEnum
 
 from msgspec import Struct, field
 
+from ingest.tags import Tags
+
 TOKEN_CLASSES = ("input", "cache_read", "cache_write", "cache_write_long", "output")
 
 
@@ -38,6 +40,7 @@ class Counted(StrEnum):
 
     PROVIDER = "provider"
     PARTIAL = "partial"  # The output count is a lower bound.
+    INCOMPLETE = "incomplete"  # The source is known to leave some tokens out, or one count is absent.
     NO_CACHE_SPLIT = "no_cache_split"  # Cached input is inside `input`.
     CLIENT = "client"
     REMAINDER = "remainder"  # The part of a session's running total that no request explains.
@@ -80,10 +83,23 @@ class Observation(Struct, frozen=True, array_like=True, omit_defaults=True, gc=F
     copied: bool = False  # A fork's copy of an earlier call: the original's session and time are preferred.
     instrument: str = ""  # Which instrumentation wrote a span, as two of them can each report one call.
     trust: int = 0  # Among views that are counted alike, the highest trust gives the counts.
+    tags: Tags = ()
+    requests: int = 1  # How many calls it sums.
+    summed: bool = False  # A sum of an unknown number of calls, such as a whole turn. It counts as one request.
+    revision: int = 0  # Among observations with the same keys and view, the highest replaces the others whole.
+    restates: bool = False  # A vendor's export: it replaces what an earlier upload said under the same keys.
+    media: bool = False  # Audio or image tokens are among the counts.
+    cut: bool = False  # The stream was cut, so an earlier observation of this view only looked final.
+    former_keys: tuple[str, ...] = ()  # The keys that an earlier reader gave it, whose observations it replaces.
 
     @property
     def tokens(self) -> int:
         return self.input + self.cache_read + self.cache_write + self.cache_write_long + self.output
+
+    @property
+    def is_sum(self) -> bool:
+        """A sum's size says nothing of any one prompt, so it takes no long-prompt price and is never held."""
+        return self.summed or self.requests != 1 or self.counted == Counted.REMAINDER
 
 
 class SessionFacts(Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -104,7 +120,10 @@ class SessionFacts(Struct, frozen=True, array_like=True, omit_defaults=True):
 
 
 class SessionTotal(Struct, frozen=True, array_like=True, omit_defaults=True):
-    """A running total. Of two with one key the ledger keeps the one with more tokens."""
+    """A running total, dated no earlier than the last call that it covers.
+
+    Totals with one key are readings of one counter. Of several counters the largest counts, unless they are increments.
+    """
 
     agent: str
     session: str
@@ -115,6 +134,9 @@ class SessionTotal(Struct, frozen=True, array_like=True, omit_defaults=True):
     by_model: tuple[tuple[str, tuple[int, ...]], ...]  # Each model's five counts, then its web searches.
     declared: Billing = Billing.UNKNOWN
     evidence: Billing = Billing.UNKNOWN
+    tags: Tags = ()
+    is_increment: bool = False  # It adds to the session's other increments. An OTLP metric always does.
+    main_agent_only: bool = False  # It leaves out sub-agents, so their requests do not explain it.
 
     @property
     def tokens(self) -> int:

@@ -11,6 +11,7 @@ from ingest.sources import providers
 _COUNTED = (
     Counted.PROVIDER,
     Counted.PARTIAL,
+    Counted.INCOMPLETE,
     Counted.NO_CACHE_SPLIT,
     Counted.CLIENT,
     Counted.REMAINDER,

@@ -1,8 +1,12 @@
 """How requests are named, so that every channel spells one request's identity the same way."""
 
+import re
 from datetime import datetime
 
 PERSONAL = "~"
+# Tade derives its agents' session ids from a task's name: a version 5 UUID for Claude Code, and "tade-…" for pi.
+_DERIVED_SESSION = re.compile(r"~|tade-|[0-9a-f]{8}-[0-9a-f]{4}-5[0-9a-f]{3}-[89ab]")
+_AGENTS_WITH_PERSONAL_SESSIONS = ("tade", "goose")
 _LONGEST_REUSED_ID = len("chatcmpl-999")
 
 
@@ -36,3 +40,8 @@ def in_hour(agent: str, at: datetime, *counts: int) -> str:
 def personal(*parts: object) -> str:
     """A key or a join that means something only among one person's requests."""
     return PERSONAL + ":".join(map(str, parts))
+
+
+def is_personal_session(agent: str, session: str) -> bool:
+    """Whether the session's id is derived or counted, so that two people can have it for different sessions."""
+    return agent in _AGENTS_WITH_PERSONAL_SESSIONS or _DERIVED_SESSION.match(session) is not None

@@ -11,9 +11,9 @@ from msgspec import Meta, Raw, Struct
 
 from ingest.records import Billing, Channel, Counted, Normalised, Observation
 from ingest.sources import keys
+from ingest.sources.base import Source, field_paths
 from ingest.sources.parts import Part, Refused
 from ingest.sources.remotes import host_and_path
-from ingest.sources.shape import Source, field_paths
 from ingest.sources.values import EARLIEST, LATEST_AHEAD, Count, Searches
 
 NAME, VERSION = "usage", 1
