@@ -10,6 +10,8 @@ YEARS = range(1970, 2200)
 ADVICE = "write it as year-month-day, such as 2026-04-30"
 _YEAR_LAST = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)(.*)", re.ASCII)
 _YEAR_FIRST = re.compile(r"(\d{4})([./-])(\d\d?)\2(\d\d?)(?!\d)(.*)", re.ASCII)
+# A spreadsheet's date cell that is formatted as a number: days since this one, and the time as a fraction.
+_SERIAL, _SERIAL_EPOCH = re.compile(r"\d{5}([.,]\d{1,20})?", re.ASCII), datetime.fromisoformat("1899-12-30")
 _SPELLED_OUT = re.compile(r"[a-z]{3}|^\d{8}(T|$)", re.IGNORECASE)
 
 
@@ -25,6 +27,8 @@ def parse(text: str, sheet_day_first: bool | None) -> datetime:
         text = _year_first(found, sheet_day_first)
     elif found := _YEAR_FIRST.match(text):
         text = f"{found[1]}-{found[3]:0>2}-{found[4]:0>2}{found[5]}"
+    elif _SERIAL.fullmatch(text):
+        text = (_SERIAL_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))).isoformat()
     elif not _SPELLED_OUT.search(text):
         raise ValueError(f"is not a date; {ADVICE}")
     try:

@@ -3,11 +3,12 @@
 import re
 from decimal import Decimal
 
-MAX_LENGTH = 40
+MAX_LENGTH = 60
 _DECORATION = re.compile(r"US\$|USD|\$|(?<=\d)[\s'’](?=\d{3}(?!\d))", re.IGNORECASE)
 _SPELLINGS = {
     mark: re.compile(
-        rf"[+-]?(?=.*\d)(\d*|[1-9]\d{{0,2}}(\{group}\d{{3}})+)(\{mark}\d*)?((?<=\d)[eE][+-]?\d\d?)?", re.ASCII
+        rf"[+-]?(?=.*\d)(\d*|[1-9]\d{{0,2}}(\{group}\d{{3}})+)(\{mark}\d*)?((?<=\d)[eE](\+?\d\d?|-\d{{1,4}}))?",
+        re.ASCII,
     )
     for mark, group in ((".", ","), (",", "."))
 }

@@ -17,6 +17,9 @@ from spendweb.sheets import dates, numbers
 MAX_BYTES = 2 * 2**20
 MAX_ROWS = 10_000
 MAX_TITLE_ROWS = 30
+MAX_HEAD_LENGTH = 2**17  # The header row must lie within this many characters.
+EXCEL_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .xls
+TOTAL_LABEL = re.compile(r"\b((sub)?totals?|sum|count)\b", re.IGNORECASE)
 SEPARATORS = ",;\t|"
 BLANKS = {"", "-", "–", "—", "n/a", "#n/a", "null"}
 FLAGS = dict.fromkeys(("yes", "y", "true", "1", "x"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
@@ -104,10 +107,18 @@ class Row:
             raise self.error(column, str(error)) from None
 
 
-def read_sheet(data: bytes, columns: Mapping[str, Iterable[str]], required: Sequence[str]) -> Sheet:
+def read_sheet(
+    data: bytes,
+    columns: Mapping[str, Iterable[str]],
+    required: Sequence[str],
+    *,
+    max_bytes: int = MAX_BYTES,
+    max_rows: int = MAX_ROWS,
+) -> Sheet:
     """`columns` maps each column's name to the other headings that it goes by."""
-    text = _decode(data)
-    names = {_key(heading): column for column, others in columns.items() for heading in (column, *others)}
+    if len(data) > max_bytes:
+        raise SheetError(f"The file is larger than {max_bytes // 2**20} MB. Split it.")
+    text, names = _decode(data), _names_by_heading(columns)
     separator, header_line, headings = _find_header(text, names, required)
     known = [names.get(_key(heading)) for heading in headings]
     if twice := next((column for column in columns if known.count(column) > 1), None):
@@ -120,20 +131,42 @@ def read_sheet(data: bytes, columns: Mapping[str, Iterable[str]], required: Sequ
             continue
         if any(cells[len(headings) :]):
             raise SheetError(f"Line {line} has more cells than the header. Quote any value that holds “{separator}”.")
-        if len(sheet.rows) == MAX_ROWS:
-            raise SheetError(f"The file has more than {MAX_ROWS:,} rows. Split it.")
-        sheet.rows.append(Row(sheet, line, {name: cell for name, cell in zip(known, cells, strict=False) if name}))
+        row = Row(sheet, line, {name: cell for name, cell in zip(known, cells, strict=False) if name})
+        if _is_total(cells, [row.cells.get(column, "") for column in required]):
+            continue
+        if len(sheet.rows) == max_rows:
+            raise SheetError(f"The file has more than {max_rows:,} rows. Split it.")
+        sheet.rows.append(row)
     if not sheet.rows:
         raise SheetError("The file has a header and no rows.")
     return sheet
 
 
+def find_columns(data: bytes, columns: Mapping[str, Iterable[str]]) -> set[str]:
+    """The known columns in the file's header row. It reads only the start, to tell one kind of file from another."""
+    names = _names_by_heading(columns)
+    _, _, headings = _find_header(data[:MAX_HEAD_LENGTH].decode("utf-8-sig", "replace"), names, ())
+    return {names[key] for heading in headings if (key := _key(heading)) in names}
+
+
+def _names_by_heading(columns: Mapping[str, Iterable[str]]) -> dict[str, str]:
+    return {_key(heading): column for column, others in columns.items() for heading in (column, *others)}
+
+
+def _is_total(cells: list[str], required_cells: list[str]) -> bool:
+    """A row that starts with a label such as "Total", and that has no real value in one of the required columns."""
+    label = next(filter(None, cells))
+    if not TOTAL_LABEL.search(label) or any("@" in cell for cell in cells):
+        return False
+    return any(cell in ("", label) for cell in required_cells) or all(map(str.isdecimal, required_cells))
+
+
 def _decode(data: bytes) -> str:
-    if len(data) > MAX_BYTES:
-        raise SheetError(f"The file is larger than {MAX_BYTES // 2**20} MB. Split it.")
     advice = "Save it from the spreadsheet as “CSV UTF-8”."
+    if data.startswith(EXCEL_SIGNATURES):
+        raise SheetError(f"This is an Excel file. {advice}")
     if b"\0" in data:
-        raise SheetError(f"The file has NUL bytes, so it is not UTF-8 text. {advice}")
+        raise SheetError(f"The file is not UTF-8 text. {advice}")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -145,7 +178,7 @@ def _find_header(text: str, names: Mapping[str, str], required: Sequence[str]) -
     best: set[str] = set()
     header: tuple[str, int, list[str]] = (",", 0, [])
     for separator in SEPARATORS:
-        for line, cells in islice(_records(text, separator, strict=False), MAX_TITLE_ROWS + 1):
+        for line, cells in islice(_records(text[:MAX_HEAD_LENGTH], separator, strict=False), MAX_TITLE_ROWS + 1):
             found = {names[key] for cell in cells if (key := _key(cell)) in names}
             if len(found) > len(best):
                 best, header = found, (separator, line, cells)

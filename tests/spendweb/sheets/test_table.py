@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from spendweb.sheets import MAX_BYTES, MAX_ROWS, SheetError, read_sheet
+from spendweb.sheets import MAX_BYTES, MAX_ROWS, SheetError, find_columns, read_sheet
 
 COLUMNS = {"email": ("email address",), "fee": (), "start_date": ()}
 
@@ -24,6 +24,8 @@ def column(name, *cells, separator=";"):
         "\ufeffE-Mail Address;FEE;Start date\r\nann;12,50;30.04.2026\r\n;;\r\n",
         "sep=;\nStaff, April\n\nemail;fee;start date;\nann;12,5 $;30/04/26;\n",
         "\temail\tfee\tstart-date\n\t ann \tUSD 12.5\t4/30/2026 0:00\n# saved by hand\n",
+        "email,fee,start date\nann,12.5,46142\nTotal,12.5,\n",
+        "Team;email;fee;start date\nWeb;ann;12,5;46142,75\nWeb Total;;12,5;\nGrand total;1;12,5;\n",
         'email, fee, start date\r"ann" , "$12.50", "April 30th, 2026"\remail, fee, start date\r',
     ],
 )
@@ -43,6 +45,7 @@ def test_each_way_of_saving_gives_the_same_row(text):
         (["1,875", "0,3"], ";", "1.875"),
         (["1,875", "0.3"], ",", "1875"),
         (["3.75E-02"], ",", "0.0375"),
+        (["0E-6176"], ",", "0"),
     ],
 )
 def test_the_decimal_mark_comes_from_the_cell_or_its_sheet(cells, separator, first):
@@ -61,7 +64,8 @@ def test_other_dates_settle_the_order_of_day_and_month():
 
 
 @pytest.mark.parametrize(
-    "cell", ["01/02/2026", "2026-30-04", "2026-02-30", "April 2026", "46113", "9999-12-31", "2026-04-01 10:00 CST"]
+    "cell",
+    ["01/02/2026", "2026-30-04", "2026-02-30", "April 2026", "2026", "12345", "9999-12-31", "2026-04-01 10:00 CST"],
 )
 def test_an_unclear_date_is_refused_with_its_place(cell):
     with pytest.raises(SheetError, match="Line 2, column start_date"):
@@ -80,6 +84,7 @@ def test_a_moment_without_an_offset_is_in_the_given_zone():
     ("data", "cause"),
     [
         (b"", "No header row"),
+        (b"PK\x03\x04\x14\0", "Excel file"),
         (b"fee\n1\n", "lacks the column email"),
         (b"email\n", "no rows"),
         (b"email,Email Address\na,b\n", "more than one email"),
@@ -95,6 +100,15 @@ def test_a_moment_without_an_offset_is_in_the_given_zone():
 def test_an_unusable_file_names_the_cause(data, cause):
     with pytest.raises(SheetError, match=cause):
         read_sheet(data, COLUMNS, ["email"])
+
+
+def test_a_row_that_only_looks_like_a_total_is_kept():
+    assert len(read("team,email\nTotal Rewards,ann@example.com\nSum,bob\n").rows) == 2
+
+
+def test_the_columns_of_a_file_are_found_without_reading_it_all():
+    assert find_columns(b"Staff\nFee;E-mail address;other\n\xff", COLUMNS) == {"email", "fee"}
+    assert find_columns(b"{}", COLUMNS) == set()
 
 
 def test_unknown_headings_are_reported():
