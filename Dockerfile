@@ -10,6 +10,6 @@ RUN pip install --no-deps /source && useradd --uid 10001 --create-home spendweb
 
 USER 10001
 WORKDIR /home/spendweb
-EXPOSE 8000
+EXPOSE 8000 4317
 ENTRYPOINT ["spendweb"]
 CMD ["run", "web", "--host", "0.0.0.0"]

@@ -4,7 +4,7 @@ READY := .venv/.ready
 READY_TO_DEVELOP := .venv/.ready-to-develop
 
 .DEFAULT_GOAL := help
-.PHONY: help run demo test lint format bench faults requirements
+.PHONY: help run demo test integration lint format bench faults requirements
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -17,7 +17,10 @@ demo: $(READY) ## Serve a made-up organisation, on separate data
 	@exec $(BIN)/spendweb up --demo $(ARGS)
 
 test: lint ## Run every check and test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --ignore tests/integration $(ARGS)
+
+integration: $(READY_TO_DEVELOP) ## Test with real programs: nginx, an OpenID provider, a mail server and more
+	$(BIN)/pytest tests/integration -rs $(ARGS)
 
 lint: $(READY_TO_DEVELOP) ## Check style, types, import layers and migrations
 	$(BIN)/ruff check .

@@ -9,18 +9,18 @@ x-spendweb: &spendweb
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   stop_grace_period: 20s
-  env_file: .env
+  env_file:
+    - compose-defaults.env
+    - {path: .env, format: raw}  # As typed: Compose would otherwise read a $ as the start of a variable.
   environment:
-    SPENDWEB_SECRET_KEY: ${SPENDWEB_SECRET_KEY:?put 50 or more random characters in .env}
-    SPENDWEB_DATABASE_URL: postgresql://spendweb:${POSTGRES_PASSWORD:?put random letters and digits in .env}@postgres/spendweb
-    SPENDWEB_REDIS_URL: redis://redis:6379/0
+    PGPASSWORD: ${POSTGRES_PASSWORD:-}  # For a database URL without a password.
 
 x-serving: &serving
   <<: *spendweb
   restart: unless-stopped
   depends_on:
     prepare: {condition: service_completed_successfully}
-    redis: {condition: service_healthy}
+    redis: {condition: service_healthy, required: false}
 
 x-health: &health
   interval: 30s
@@ -30,6 +30,7 @@ x-health: &health
 services:
   postgres:
     image: postgres:18
+    profiles: ["${SPENDWEB_DATABASE_URL:+unused}"]  # Not started when .env names another database.
     restart: unless-stopped
     shm_size: 512mb
     command: >-
@@ -38,7 +39,7 @@ services:
       -c log_min_error_statement=panic -c log_error_verbosity=terse
     environment:
       POSTGRES_USER: spendweb
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?put random letters and digits in .env}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-}
     volumes: ["postgres:/var/lib/postgresql"]
     healthcheck:
       # Over TCP: during its first set-up the image answers on the socket only, and then restarts.
@@ -49,6 +50,7 @@ services:
   # No volume: Postgres holds all the work, so an empty Redis loses nothing.
   redis:
     image: valkey/valkey:8
+    profiles: ["${SPENDWEB_REDIS_URL:+unused}"]
     restart: unless-stopped
     command: [valkey-server, --save, "", --appendonly, "no"]
     healthcheck:
@@ -59,7 +61,7 @@ services:
     <<: *spendweb
     command: [prepare]
     depends_on:
-      postgres: {condition: service_healthy}
+      postgres: {condition: service_healthy, required: false}
 
   web:
     <<: *serving
@@ -68,6 +70,14 @@ services:
     healthcheck:
       <<: *health
       test: [CMD, spendweb, health, web]
+
+  grpc:
+    <<: *serving
+    command: [run, grpc, --host, 0.0.0.0]
+    ports: ["${GRPC_LISTEN:-127.0.0.1:4317}:4317"]
+    healthcheck:
+      <<: *health
+      test: [CMD, spendweb, health, grpc]
 
   uploads-worker:
     <<: *serving

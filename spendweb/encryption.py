@@ -1,12 +1,14 @@
 """Encrypts the secrets that the database holds, so that a dump of it does not give them away."""
 
 from base64 import urlsafe_b64encode
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from django.apps import apps
 from django.conf import settings
-from django.db import models
+from django.db import models, transaction
 from django.utils.crypto import salted_hmac
 
 
@@ -45,3 +47,34 @@ class EncryptedTextField(models.TextField):
     def get_prep_value(self, value: Any) -> str | None:
         text = super().get_prep_value(value)
         return text and encrypt(text)
+
+
+# For secrets in another package's table. Each reads them all, encrypts them again if asked, and gives their number.
+OTHER_STORES: list[Callable[[bool], int]] = []
+
+
+def check_keys() -> None:
+    """Raises UnreadableSecret unless every stored secret can be decrypted."""
+    _read_all(encrypt_again=False)
+
+
+@transaction.atomic
+def rotate() -> int:
+    """Encrypts every stored secret with the first key, and gives their number."""
+    return _read_all(encrypt_again=True)
+
+
+def _read_all(*, encrypt_again: bool) -> int:
+    count = sum(store(encrypt_again) for store in OTHER_STORES)
+    for model, name in _encrypted_fields():
+        rows = model._base_manager.select_for_update() if encrypt_again else model._base_manager.all()
+        for pk, secret in rows.values_list("pk", name):
+            count += bool(secret)
+            if secret and encrypt_again:
+                rows.filter(pk=pk).update(**{name: secret})
+    return count
+
+
+def _encrypted_fields() -> Iterator[tuple[type[models.Model], str]]:
+    for model in apps.get_models():
+        yield from ((model, field.name) for field in model._meta.fields if isinstance(field, EncryptedTextField))

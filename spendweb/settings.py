@@ -34,12 +34,18 @@ if HTTPS:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = True
     SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
-    SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^metrics$"]  # Probes do not come through the proxy.
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = True
     SILENCED_SYSTEM_CHECKS = ["security.W021"]  # Joining browsers' preload list is for the domain's owner to decide.
 
-DATABASES = {"default": read("DATABASE_URL", variables.postgres) | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
+GRPC_PORT = read("GRPC_PORT", variables.count, "4317")  # 0 turns OTLP over gRPC off.
+# Where exporters reach it, or "" while it is off. A TLS proxy serves it beside the pages.
+GRPC_URL = "" if not GRPC_PORT else PUBLIC_URL if HTTPS else f"http://{PUBLIC_HOST}:{GRPC_PORT}"
+
+_connection = {"ENGINE": "spendweb.database", "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+DATABASES = {"default": read("DATABASE_URL", variables.postgres) | _connection}
+if _replica := read("REPLICA_URL", variables.postgres, ""):
+    DATABASES["replica"] = _replica | _connection
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 REDIS_URL = read("REDIS_URL", variables.redis)
 CACHES = {
@@ -81,6 +87,7 @@ INSTALLED_APPS = [
     "rest_framework",
     "drf_spectacular",
     "drf_spectacular_sidecar",
+    "spendweb.database",
     "spendweb.audit",
     "spendweb.accounts",
     "pricing.book",
@@ -97,6 +104,7 @@ INSTALLED_APPS = [
     "spendweb.demo",
 ]
 MIDDLEWARE = [
+    "spendweb.api.probes.ProbeMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",

@@ -19,3 +19,5 @@ urlpatterns = [
     re_path("^api/", no_such_route, name="api-unknown"),
     path("admin/", admin.site.urls),
 ]
+
+handler500 = "spendweb.pages.ui.outage.server_error"

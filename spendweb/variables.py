@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from email.utils import parseaddr
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -78,14 +78,25 @@ def issuer(text: str) -> str:
 
 
 def postgres(text: str) -> dict[str, Any]:
+    if not text:
+        return {}
     _require(urlsplit(text).scheme in ("postgres", "postgresql"))
     return dict(environ.Env.db_url_config(text))
 
 
 def redis(text: str) -> str:
+    """In the one spelling that redis-py and Celery read alike. Celery checks no certificate unless the URL says so."""
     url = urlsplit(text)
     _require(url.scheme in ("redis", "rediss", "unix") and url.port != 0)
-    return text
+    if url.scheme == "unix":
+        return text
+    options = dict(parse_qsl(url.query))
+    database = count(options.pop("db", url.path.strip("/") or "0"))
+    if url.scheme == "rediss":
+        checks = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
+        _require(checks in ("required", "optional", "none"))
+        options["ssl_cert_reqs"] = checks
+    return url._replace(path=f"/{database}", query=urlencode(options)).geturl()
 
 
 def smtp(text: str) -> dict[str, Any]:

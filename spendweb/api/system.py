@@ -2,7 +2,7 @@
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
-from django.db import Error, connection
+from django.db import Error
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import path
 from django.utils import timezone
@@ -14,6 +14,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from spendweb.accounts import tokens
 from spendweb.accounts.models import Role
 from spendweb.api.metrics import Installation
+from spendweb.database.health import accepts_writes
 
 
 @login_not_required
@@ -21,12 +22,9 @@ from spendweb.api.metrics import Installation
 @never_cache
 def healthz(request: HttpRequest) -> JsonResponse:
     """An upload is accepted once Postgres has committed it, so nothing else is asked."""
-    try:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT 1")
-    except Error:
-        return _postgres_away()
-    return JsonResponse({"status": "ok"})
+    if accepts_writes():
+        return JsonResponse({"status": "ok"})
+    return _unavailable("Postgres cannot store uploads. Check that it is running, writable and has free disk space.")
 
 
 @login_not_required
@@ -42,7 +40,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
         try:
             token = tokens.authenticate(secret, now)
         except Error:
-            return _postgres_away()
+            return _unavailable("Postgres is not answering.")
         if token is None:
             return _unknown_token()
         if token.effective_role != Role.ADMIN:
@@ -55,8 +53,8 @@ def _unknown_token() -> JsonResponse:
     return JsonResponse({"detail": detail}, status=401, headers={"WWW-Authenticate": "Bearer"})
 
 
-def _postgres_away() -> JsonResponse:
-    return JsonResponse({"detail": "Postgres is not answering."}, status=503, headers={"Retry-After": "5"})
+def _unavailable(detail: str) -> JsonResponse:
+    return JsonResponse({"detail": detail}, status=503, headers={"Retry-After": "5"})
 
 
 urlpatterns = [path("healthz", healthz, name="healthz"), path("metrics", metrics, name="metrics")]

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 from pkgutil import iter_modules
 
 from celery import Celery, Task
@@ -16,8 +17,8 @@ from spendweb import jobs
 
 
 def broker_url(redis_url: str) -> str:
-    """Kombu has its own scheme for a Unix socket."""
-    return redis_url.replace("unix://", "redis+socket://", 1)
+    """Kombu has its own scheme for a Unix socket, and its own name for the database number there."""
+    return re.sub(r"(?<=[?&])db=", "virtual_host=", redis_url.replace("unix://", "redis+socket://", 1))
 
 
 # Each module of this package adds its tasks and their schedule.

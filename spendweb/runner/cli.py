@@ -37,6 +37,7 @@ DataDir = Annotated[
 ]
 Host = Annotated[str, typer.Option(help="The address to listen on. For 0.0.0.0, also set SPENDWEB_PUBLIC_URL.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
+RolePort = Annotated[int | None, typer.Option(min=1, max=65535, show_default="8000, or 4317 for grpc")]
 
 
 def _chosen(data_dir: Path | None) -> Path | None:
@@ -48,7 +49,7 @@ def _chosen(data_dir: Path | None) -> Path | None:
 def up_command(
     data_dir: DataDir = None,
     host: Host = "127.0.0.1",
-    port: Port = 8000,
+    port: Port = roles.WEB_PORT,
     demo: Annotated[bool, typer.Option("--demo", help="Serve a made-up organisation, on separate data.")] = False,
 ) -> None:
     """Run everything in the foreground: Postgres, Valkey, web, workers and scheduler."""
@@ -102,20 +103,20 @@ def restore(file: Annotated[Path, typer.Argument(help="From `spendweb backup`.")
 
 @app.command(rich_help_panel="For containers and several hosts")
 def prepare() -> None:
-    """Migrate the database, load the shipped prices, and print the set-up link while there is no admin."""
+    """Migrate the database, load the built-in prices, and print the set-up link while there is no admin."""
     _become(roles.prepare_command(demo=False))
 
 
 @app.command(rich_help_panel="For containers and several hosts")
-def run(role: roles.Role, host: Host = "127.0.0.1", port: Port = 8000) -> None:
+def run(role: roles.Role, host: Host = "127.0.0.1", port: RolePort = None) -> None:
     """Run one kind of process, on the Postgres and Redis that the SPENDWEB_ variables name."""
-    _become(roles.command(role, address(host, port)))
+    _become(roles.command(role, address(host, port or role.default_port)))
 
 
 @app.command(rich_help_panel="For containers and several hosts")
-def health(role: roles.Role, port: Port = 8000) -> None:
+def health(role: roles.Role, port: RolePort = None) -> None:
     """Exit with 0 if that kind of process is alive on this host."""
-    if not is_healthy(role, port, instance.given_variables().get(instance.REDIS_URL, "")):
+    if not is_healthy(role, port or role.default_port, instance.given_variables().get(instance.REDIS_URL, "")):
         raise Problem(f"No {role} process answers on this host.")
 
 

@@ -11,6 +11,10 @@ from spendweb.runner.roles import Role
 def is_healthy(role: Role, port: int, redis_url: str) -> bool:
     if role is Role.WEB:
         return web_answers("127.0.0.1", port, seconds=5)
+    if role is Role.GRPC:
+        with socket.socket() as probe:
+            probe.settimeout(5)
+            return probe.connect_ex(("127.0.0.1", port)) == 0
 
     from redis import RedisError  # Slow to load, and no other command needs it.
 

@@ -12,6 +12,7 @@ from spendweb.runner.problems import Problem
 
 DATABASE_URL, REDIS_URL = "SPENDWEB_DATABASE_URL", "SPENDWEB_REDIS_URL"
 SECRET_KEY, PUBLIC_URL = "SPENDWEB_SECRET_KEY", "SPENDWEB_PUBLIC_URL"
+GRPC_PORT = "SPENDWEB_GRPC_PORT"
 
 
 class NoInstance(Problem):
@@ -31,7 +32,7 @@ def given_variables() -> dict[str, str]:
 
 def for_demo(given: dict[str, str]) -> dict[str, str]:
     """A demo's made-up data reaches no real database, broker or mailbox."""
-    real = (DATABASE_URL, REDIS_URL, "SPENDWEB_EMAIL_URL", "SPENDWEB_OIDC_ISSUER")
+    real = (DATABASE_URL, REDIS_URL, "SPENDWEB_REPLICA_URL", "SPENDWEB_EMAIL_URL", "SPENDWEB_OIDC_ISSUER")
     return {name: value for name, value in given.items() if name not in real}
 
 

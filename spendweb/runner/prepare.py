@@ -5,8 +5,9 @@ import sys
 import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
-from django.db import OperationalError, connection
+from django.db import DatabaseError, OperationalError, connection
 
+from spendweb.encryption import UnreadableSecret, check_keys
 from spendweb.runner.programs import OLDEST_POSTGRES
 
 PREPARE_LOCK = 0x5052455041
@@ -19,15 +20,33 @@ def prepare(*, demo: bool) -> None:
         cursor.execute("SELECT pg_advisory_lock(%s), current_setting('server_version_num')::int", [PREPARE_LOCK])
         if cursor.fetchone()[1] < OLDEST_POSTGRES * 10_000:
             raise CommandError(f"SPENDWEB_DATABASE_URL must name PostgreSQL {OLDEST_POSTGRES} or newer.")
+    _require_btree_gist()
     call_command("migrate", verbosity=0, interactive=False)
+    check_keys()
     call_command("load_prices")
     call_command("load_demo" if demo else "first_run")
+
+
+def _require_btree_gist() -> None:
+    """Asks first, since a managed Postgres may refuse `CREATE EXTENSION` even for one that is installed."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT FROM pg_extension WHERE extname = 'btree_gist'")
+        if cursor.rowcount:
+            return
+        try:
+            cursor.execute("CREATE EXTENSION btree_gist")
+        except DatabaseError as error:
+            raise CommandError(
+                f"Spendweb needs the Postgres extension btree_gist, and Postgres said: {str(error).splitlines()[0]}\n"
+                "Allow it in your provider's settings (on Azure, add it to azure.extensions), or ask the database's "
+                "admin to run CREATE EXTENSION btree_gist. Then start Spendweb again."
+            ) from None
 
 
 if __name__ == "__main__":
     try:
         prepare(demo="--demo" in sys.argv)
-    except (ImproperlyConfigured, CommandError) as error:
+    except (ImproperlyConfigured, CommandError, UnreadableSecret) as error:
         sys.exit(str(error))
     except OperationalError as error:
         sys.exit(f"Postgres cannot be used: {error}")

@@ -30,14 +30,14 @@ def postgres_programs(major: int) -> Path:
     if installed := _installed_postgres().get(major):
         return installed
     remedy = f"Install PostgreSQL {major} (the package postgresql), or set SPENDWEB_DATABASE_URL."
-    return _fetched(f"postgresql-{major}", f"postgresql {major}.*", remedy)
+    return fetched(f"postgresql-{major}", f"postgresql {major}.*", remedy)
 
 
 def valkey_program() -> Path:
     if installed := shutil.which("valkey-server") or shutil.which("redis-server"):
         return Path(installed)
     remedy = "Install Valkey or Redis (the package valkey-server or redis-server), or set SPENDWEB_REDIS_URL."
-    return _fetched("valkey", "valkey-server >=8", remedy) / "valkey-server"
+    return fetched("valkey", "valkey-server >=8", remedy) / "valkey-server"
 
 
 def _installed_postgres() -> dict[int, Path]:
@@ -66,7 +66,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "spendweb").resolve()
 
 
-def _fetched(name: str, requirement: str, remedy: str) -> Path:
+def fetched(name: str, requirement: str, remedy: str) -> Path:
     cache = cache_folder()
     prefix = cache / name
     umask = os.umask(0o022)  # The programs are no secret, and Postgres may run as another user.

@@ -7,20 +7,28 @@ from enum import StrEnum
 # -P keeps the current folder off the import path.
 PYTHON = (sys.executable, "-P", "-m")
 CELERY = (*PYTHON, "celery", "--quiet", "--app", "spendweb.jobs.app", "--skip-checks")
+WEB_PORT, GRPC_PORT = 8000, 4317
 WORKER_MEMORY_KIB = 250 * 1024  # A pool process that has grown past this is replaced after its task.
 
 
 class Role(StrEnum):
     WEB = "web"
-    UPLOADS_WORKER = "uploads-worker"  # Only digests, so a slow alert channel or a repricing never holds it up.
+    GRPC = "grpc"  # OTLP over gRPC.
+    UPLOADS_WORKER = "uploads-worker"  # Only counts uploads, so a slow alert channel or a repricing never holds it up.
     JOBS_WORKER = "jobs-worker"
     SCHEDULER = "scheduler"
+
+    @property
+    def default_port(self) -> int:
+        return GRPC_PORT if self is Role.GRPC else WEB_PORT
 
 
 def command(role: Role, bind: str) -> list[str]:
     match role:
         case Role.WEB:
             return [*PYTHON, "gunicorn", "--config", "python:spendweb.runner.web", "--bind", bind]
+        case Role.GRPC:
+            return [*PYTHON, "spendweb.runner.grpc_receiver", bind]
         case Role.UPLOADS_WORKER:
             return [*_worker(role, processes=2), "--queues", "uploads"]
         case Role.JOBS_WORKER:

@@ -9,13 +9,14 @@ from typing import Any
 
 from spendweb.variables import count, read
 
-SILENT_CLIENT_SECONDS = 120
+SILENT_CLIENT_SECONDS = 30
+MOST_PROCESSES = 4  # By default.
 
 wsgi_app = "spendweb.wsgi:application"
 preload_app = True
-worker_class = "gthread"
-workers = read("WEB_PROCESSES", count, "0") or min(4, max(2, os.cpu_count() or 2))
-threads = 16  # Each keeps one Postgres connection.
+worker_class = "spendweb.runner.slow_bodies.Worker"
+workers = read("WEB_PROCESSES", count, "0") or min(MOST_PROCESSES, max(2, os.cpu_count() or 2))
+threads = 10  # Each keeps one Postgres connection. Two hosts then fit within Postgres's default limit of 100.
 keepalive = 75  # Longer than a proxy or an exporter keeps an idle connection, so they close it first.
 timeout = 120
 graceful_timeout = 10
@@ -31,7 +32,7 @@ def on_starting(_server: object) -> None:
 
 
 def when_ready(server: Any) -> None:
-    """A laptop that falls asleep in mid-upload would keep its thread for good. Connections inherit these limits."""
+    """A laptop that falls asleep in mid-request would keep its thread for good. Connections inherit these limits."""
     for listener in server.LISTENERS:
         for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
             listener.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", SILENT_CLIENT_SECONDS, 0))

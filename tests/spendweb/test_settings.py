@@ -4,10 +4,13 @@ import secrets
 import subprocess
 import sys
 
+import kombu
 import pytest
+import redis
 from django.core.exceptions import ImproperlyConfigured
 
-from spendweb import settings
+from spendweb import settings as settings_module
+from spendweb.jobs.app import broker_url
 
 OIDC = {"OIDC_ISSUER": "https://id.example.com", "OIDC_CLIENT_ID": "a", "OIDC_CLIENT_SECRET": "b"}
 
@@ -17,7 +20,7 @@ def load(monkeypatch):
     def load(**variables):
         for name, value in variables.items():
             monkeypatch.setenv(f"SPENDWEB_{name}", value)
-        return runpy.run_path(settings.__file__)
+        return runpy.run_path(settings_module.__file__)
 
     return load
 
@@ -33,6 +36,8 @@ def load(monkeypatch):
         ({"PUBLIC_URL": "https://example.com:port"}, "PUBLIC_URL"),
         ({"DATABASE_URL": "mysql://me:hunter2@localhost/db"}, "DATABASE_URL"),
         ({"REDIS_URL": "localhost:6379"}, "REDIS_URL"),
+        ({"REDIS_URL": "redis://:hunter2@localhost?db=two"}, "REDIS_URL"),
+        ({"ENCRYPTION_KEYS": "hunter2"}, "ENCRYPTION_KEYS"),
         ({"EMAIL_URL": "imap://me:hunter2@localhost"}, "EMAIL_URL"),
         ({"PROXY_COUNT": "yes"}, "PROXY_COUNT"),
         (OIDC, "OIDC_DOMAINS"),
@@ -59,6 +64,18 @@ def test_the_mail_url_sets_the_server_and_its_encryption(load):
     assert [loaded[f"EMAIL_{name}"] for name in ("HOST", "PORT", "HOST_USER", "HOST_PASSWORD", "USE_TLS")] == [
         *("mail.example.com", 587, "me@example.com", "p/w", True)
     ]
+
+
+@pytest.mark.parametrize("url", ["redis://cache/2", "redis://cache?db=2", "rediss://cache?db=2"])
+def test_celery_and_spendweb_use_the_same_redis_database(load, url):
+    loaded = load(REDIS_URL=url)["REDIS_URL"]
+    assert kombu.Connection(broker_url(loaded)).virtual_host == "2"
+    assert redis.connection.parse_url(loaded)["db"] == 2
+
+
+def test_celery_uses_the_chosen_database_of_a_unix_socket(settings):
+    with kombu.Connection(broker_url(f"{settings.REDIS_URL}?db=2")) as broker:
+        assert broker.channel().client.client_info()["db"] == 2
 
 
 def test_an_https_address_passes_the_deployment_checks():

@@ -48,6 +48,7 @@ class Live:
         self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
         inherited = {name: os.environ[name] for name in ("PATH", "LANG", "SPENDWEB_CACHE_DIR") if name in os.environ}
         ours = {"HOME": str(folder), "TMPDIR": str(self.tmp), "SPENDWEB_DATA_DIR": str(self.data)}
+        ours["SPENDWEB_GRPC_PORT"] = "0"  # Servers run side by side, so a test that needs it chooses a port.
         self.environment = inherited | ours | (variables or {})
 
     def __enter__(self):

@@ -40,6 +40,13 @@ def test_healthz_needs_no_token_and_no_redis(client, settings):
     assert client.get("/healthz").status_code == 200
 
 
+def test_probes_may_ask_by_any_host_name_and_over_plain_http_but_pages_may_not(client, settings, scraper):
+    settings.SECURE_SSL_REDIRECT, settings.ALLOWED_HOSTS = True, ["spend.example.com"]
+    headers = SCRAPER | {"Host": "10.0.0.7:8000"}
+    assert [client.get(path, headers=headers).status_code for path in ("/healthz", "/metrics")] == [200, 200]
+    assert client.get("/login", headers=headers, secure=True).status_code == 400
+
+
 def test_healthz_says_when_uploads_cannot_be_accepted(client, postgres_away):
     with postgres_away:
         reply = client.get("/healthz")
@@ -96,8 +103,8 @@ def test_a_real_server_s_workers_and_scheduler_report_themselves(live):
         return [found["spendweb_processes", role] for role in heartbeats.ROLES] == [1, 1, 1]
 
     wait_for(alive, "heartbeats")
-    assert [is_healthy(role, live.port, live.variables["SPENDWEB_REDIS_URL"]) for role in Role] == [True] * 4
+    assert [is_healthy(role, live.port, live.variables["SPENDWEB_REDIS_URL"]) for role in Role] == [True] * 5
 
 
 def test_a_container_whose_process_is_silent_is_unhealthy(settings):
-    assert [is_healthy(role, free_port(), settings.REDIS_URL) for role in Role] == [False] * 4
+    assert [is_healthy(role, free_port(), settings.REDIS_URL) for role in Role] == [False] * 5

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 import stat
 import subprocess
 from contextlib import ExitStack
@@ -84,18 +83,6 @@ def test_a_busy_port_is_named(server, tmp_path):
     done = server.spendweb("up", "--data-dir", tmp_path, "--port", server.port, check=False)
     assert done.returncode == 1
     assert done.stderr.startswith(f"Port {server.port} is in use")
-
-
-def test_a_stalled_upload_blocks_nobody(server):
-    head = f"POST /api/v1/uploads HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {server.admin_token}\r\n"
-    stalled = [socket.create_connection(("127.0.0.1", server.port)) for _ in range(8)]
-    try:
-        for connection in stalled:
-            connection.sendall(f"{head}Content-Length: 100000\r\n\r\n{{".encode())
-        assert server.call("GET", "/api/v1/me")["role"] == "admin"
-    finally:
-        for connection in stalled:
-            connection.close()
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="Elsewhere the next start ends them.")

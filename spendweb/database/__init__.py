@@ -1,0 +1,1 @@
+"""How Spendweb connects to Postgres: calls that fail when it stops answering, and reads on a replica."""

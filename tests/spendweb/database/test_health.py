@@ -1,0 +1,24 @@
+import pytest
+from django.db import connection
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+@pytest.fixture
+def cursor():
+    """On a connection that no other test gets afterwards."""
+    with connection.cursor() as cursor:
+        yield cursor
+    connection.close()
+
+
+def test_healthz_fails_when_postgres_is_read_only(client, cursor):
+    assert client.get("/healthz").status_code == 200
+    cursor.execute("SET default_transaction_read_only = on")
+    assert client.get("/healthz").status_code == 503
+
+
+def test_a_slow_query_on_a_server_that_answers_runs_to_its_end(cursor, monkeypatch):
+    monkeypatch.setattr("spendweb.database.base.QUIET_SECONDS", 0)
+    cursor.execute("SELECT 42 FROM pg_sleep(0.35)")
+    assert cursor.fetchone() == (42,)
