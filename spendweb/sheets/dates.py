@@ -1,6 +1,7 @@
 """Dates and times in the spellings that spreadsheets and people use."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 from dateutil import parser
@@ -8,6 +9,7 @@ from dateutil import parser
 MAX_LENGTH = 60
 YEARS = range(1970, 2200)
 ADVICE = "write it as year-month-day, such as 2026-04-30"
+_ISO = re.compile(r"\d{4}-\d\d-\d\d($|[T ]\d\d:)", re.ASCII)
 _YEAR_LAST = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)(.*)", re.ASCII)
 _YEAR_FIRST = re.compile(r"(\d{4})([./-])(\d\d?)\2(\d\d?)(?!\d)(.*)", re.ASCII)
 # A spreadsheet's date cell that is formatted as a number: days since this one, and the time as a fraction.
@@ -23,6 +25,10 @@ def day_first_shown_by(text: str) -> bool | None:
 
 def parse(text: str, sheet_day_first: bool | None) -> datetime:
     """Naive unless the text has an offset. The sheet's other dates settle 01/02/2026, which is never guessed."""
+    if _ISO.match(text):
+        with suppress(ValueError):  # Far quicker than dateutil, which counts in a large export.
+            if (moment := datetime.fromisoformat(text)).year in YEARS:
+                return moment
     if found := _YEAR_LAST.match(text):
         text = _year_first(found, sheet_day_first)
     elif found := _YEAR_FIRST.match(text):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from decimal import Decimal
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
 from spendweb.sheets import dates, numbers
@@ -17,7 +17,9 @@ from spendweb.sheets import dates, numbers
 MAX_BYTES = 2 * 2**20
 MAX_ROWS = 10_000
 MAX_TITLE_ROWS = 30
-MAX_HEAD_LENGTH = 2**17  # The header row must lie within this many characters.
+MAX_HEAD_BYTES = 2**17  # The header row must lie within these.
+SAMPLE_ROWS = 1000
+SAVE_AS_CSV = "Save it from the spreadsheet as “CSV UTF-8”."
 EXCEL_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .xls
 TOTAL_LABEL = re.compile(r"\b((sub)?totals?|sum|count)\b", re.IGNORECASE)
 SEPARATORS = ",;\t|"
@@ -118,35 +120,54 @@ def read_sheet(
     """`columns` maps each column's name to the other headings that it goes by."""
     if len(data) > max_bytes:
         raise SheetError(f"The file is larger than {max_bytes // 2**20} MB. Split it.")
-    text, names = _decode(data), _names_by_heading(columns)
-    separator, header_line, headings = _find_header(text, names, required)
-    known = [names.get(_key(heading)) for heading in headings]
-    if twice := next((column for column in columns if known.count(column) > 1), None):
-        raise SheetError(f"Line {header_line} has more than one {twice} column. Remove or rename one.")
-    ignored = [heading for heading, column in zip(headings, known, strict=True) if heading and not column]
-    sheet = Sheet(separator, [column for column in known if column], ignored)
-    for line, cells in _records(text, separator, strict=True):
-        is_comment = cells[0].startswith("#") and not any(cells[1:])
-        if line <= header_line or cells == headings or is_comment:
-            continue
-        if any(cells[len(headings) :]):
-            raise SheetError(f"Line {line} has more cells than the header. Quote any value that holds “{separator}”.")
-        row = Row(sheet, line, {name: cell for name, cell in zip(known, cells, strict=False) if name})
-        if _is_total(cells, [row.cells.get(column, "") for column in required]):
-            continue
-        if len(sheet.rows) == max_rows:
-            raise SheetError(f"The file has more than {max_rows:,} rows. Split it.")
-        sheet.rows.append(row)
+    sheet, rows = _open(data, columns, required)
+    sheet.rows.extend(islice(rows, max_rows + 1))
+    if len(sheet.rows) > max_rows:
+        raise SheetError(f"The file has more than {max_rows:,} rows. Split it.")
     if not sheet.rows:
         raise SheetError("The file has a header and no rows.")
     return sheet
 
 
+def stream_rows(data: bytes, columns: Mapping[str, Iterable[str]], required: Sequence[str]) -> Iterator[Row]:
+    """`read_sheet` for a large file, one row at a time. Its first rows show its decimal mark and its order of dates."""
+    sheet, rows = _open(data, columns, required)
+    sheet.rows.extend(islice(rows, SAMPLE_ROWS))
+    return chain(sheet.rows, rows)
+
+
 def find_columns(data: bytes, columns: Mapping[str, Iterable[str]]) -> set[str]:
     """The known columns in the file's header row. It reads only the start, to tell one kind of file from another."""
     names = _names_by_heading(columns)
-    _, _, headings = _find_header(data[:MAX_HEAD_LENGTH].decode("utf-8-sig", "replace"), names, ())
+    _, _, headings = _find_header(data, names, ())
     return {names[key] for heading in headings if (key := _key(heading)) in names}
+
+
+def _open(data: bytes, columns: Mapping[str, Iterable[str]], required: Sequence[str]) -> tuple[Sheet, Iterator[Row]]:
+    if data.startswith(EXCEL_SIGNATURES):
+        raise SheetError(f"This is an Excel file. {SAVE_AS_CSV}")
+    if b"\0" in data:
+        raise SheetError(f"The file is not UTF-8 text. {SAVE_AS_CSV}")
+    names = _names_by_heading(columns)
+    separator, header_line, headings = _find_header(data, names, required)
+    known = [names.get(_key(heading)) for heading in headings]
+    if twice := next((column for column in columns if known.count(column) > 1), None):
+        raise SheetError(f"Line {header_line} has more than one {twice} column. Remove or rename one.")
+    ignored = [heading for heading, column in zip(headings, known, strict=True) if heading and not column]
+    sheet = Sheet(separator, [column for column in known if column], ignored)
+
+    def rows() -> Iterator[Row]:
+        for line, cells in _records(data, separator, strict=True):
+            is_comment = cells[0].startswith("#") and not any(cells[1:])
+            if line <= header_line or cells == headings or is_comment:
+                continue
+            if any(cells[len(headings) :]):
+                raise SheetError(f"Line {line} has more cells than the header. Quote values that hold “{separator}”.")
+            row = Row(sheet, line, {name: cell for name, cell in zip(known, cells, strict=False) if name})
+            if not _is_total(cells, [row.cells.get(column, "") for column in required]):
+                yield row
+
+    return sheet, rows()
 
 
 def _names_by_heading(columns: Mapping[str, Iterable[str]]) -> dict[str, str]:
@@ -161,24 +182,12 @@ def _is_total(cells: list[str], required_cells: list[str]) -> bool:
     return any(cell in ("", label) for cell in required_cells) or all(map(str.isdecimal, required_cells))
 
 
-def _decode(data: bytes) -> str:
-    advice = "Save it from the spreadsheet as “CSV UTF-8”."
-    if data.startswith(EXCEL_SIGNATURES):
-        raise SheetError(f"This is an Excel file. {advice}")
-    if b"\0" in data:
-        raise SheetError(f"The file is not UTF-8 text. {advice}")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise SheetError(f"The file is not UTF-8 text. {advice}") from None
-
-
-def _find_header(text: str, names: Mapping[str, str], required: Sequence[str]) -> tuple[str, int, list[str]]:
+def _find_header(data: bytes, names: Mapping[str, str], required: Sequence[str]) -> tuple[str, int, list[str]]:
     """The separator and the early row that together give the most known headings."""
     best: set[str] = set()
     header: tuple[str, int, list[str]] = (",", 0, [])
     for separator in SEPARATORS:
-        for line, cells in islice(_records(text[:MAX_HEAD_LENGTH], separator, strict=False), MAX_TITLE_ROWS + 1):
+        for line, cells in islice(_records(data[:MAX_HEAD_BYTES], separator, strict=False), MAX_TITLE_ROWS + 1):
             found = {names[key] for cell in cells if (key := _key(cell)) in names}
             if len(found) > len(best):
                 best, header = found, (separator, line, cells)
@@ -188,17 +197,21 @@ def _find_header(text: str, names: Mapping[str, str], required: Sequence[str]) -
     return header
 
 
-def _records(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+def _records(data: bytes, separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, each with the line on which it starts."""
+    text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "strict" if strict else "replace", newline="")
     # Spaces after a closing quote are common in typed files, and strict reading would refuse them.
-    text = re.sub(rf'" +(?={re.escape(separator)}|\r|$)', '"', text, flags=re.MULTILINE)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
+    spaces = re.compile(rf'" +(?={re.escape(separator)}|\r|$)')
+    lines = (spaces.sub('"', line) for line in text)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
     try:
         for record in reader:
             if any(cells := [_tidy(cell) for cell in record]):
                 yield line, cells
             line = reader.line_num + 1
+    except UnicodeDecodeError:
+        raise SheetError(f"The file is not UTF-8 text. {SAVE_AS_CSV}") from None
     except csv.Error:
         if strict:
             raise SheetError(f"Line {line} has a quote that is not closed, or a cell that is far too long.") from None

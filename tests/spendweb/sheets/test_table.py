@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from spendweb.sheets import MAX_BYTES, MAX_ROWS, SheetError, find_columns, read_sheet
+from spendweb.sheets import MAX_BYTES, MAX_ROWS, SheetError, find_columns, read_sheet, stream_rows
 
 COLUMNS = {"email": ("email address",), "fee": (), "start_date": ()}
 
@@ -109,6 +109,11 @@ def test_a_row_that_only_looks_like_a_total_is_kept():
 def test_the_columns_of_a_file_are_found_without_reading_it_all():
     assert find_columns(b"Staff\nFee;E-mail address;other\n\xff", COLUMNS) == {"email", "fee"}
     assert find_columns(b"{}", COLUMNS) == set()
+
+
+def test_a_stream_has_no_row_limit_and_reads_later_rows_as_the_first_ones_show():
+    rows = list(stream_rows(b"email;fee\na;0,5\n" + b"a;1,250\n" * MAX_ROWS, COLUMNS, ["email"]))
+    assert (len(rows), rows[-1].decimal("fee")) == (MAX_ROWS + 1, Decimal("1.25"))
 
 
 def test_unknown_headings_are_reported():
