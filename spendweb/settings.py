@@ -94,6 +94,7 @@ INSTALLED_APPS = [
     "pricing.plans",
     "ingest.ledger",
     "ingest.uploads",
+    "spendweb.cost_centres",
     "spendweb.reports",
     "spendweb.budgets",
     "spendweb.insights",
@@ -149,7 +150,10 @@ MFA_TOTP_TOLERANCE = 1
 OIDC_ISSUER = read("OIDC_ISSUER", variables.issuer, "")
 OIDC_DOMAINS = read("OIDC_DOMAINS", variables.domains) if OIDC_ISSUER else []
 OIDC_GROUPS_CLAIM = read("OIDC_GROUPS_CLAIM", str, "groups")
-OIDC_GROUPS = {role: read(f"OIDC_{role.upper()}_GROUPS", variables.words, "") for role in ("admin", "lead", "member")}
+OIDC_GROUPS = {
+    role: read(f"OIDC_{role.upper()}_GROUPS", variables.words, "") for role in ("admin", "lead", "finance", "member")
+}
+OIDC_TRUST_EMAILS = read("OIDC_TRUST_EMAILS", variables.boolean, "false")
 if OIDC_ISSUER:
     SOCIALACCOUNT_PROVIDERS = {
         "openid_connect": {

@@ -43,6 +43,10 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def boolean(text: str) -> bool:
+    return {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}[text.lower()]
+
+
 def words(text: str) -> list[str]:
     return [word.strip() for word in text.split(",") if word.strip()]
 
@@ -114,6 +118,7 @@ def sender(text: str) -> str:
 
 
 EXPECTED: dict[Callable[[str], object], str] = {
+    boolean: "true or false",
     count: "a whole number, 0 or more",
     positive: "a whole number, 1 or more",
     encryption_keys: "a list of keys, each of 32 or more random characters, with the newest first",

@@ -9,7 +9,7 @@ Each module has a TABLE, and may have:
 """
 
 # The push token is an admin's, to show that it does not carry its owner's role.
-VISITORS = ("nobody", "push token", "member", "lead", "admin")
+VISITORS = ("nobody", "push token", "member", "finance", "lead", "admin")
 NO_ONE = set()
 ADMINS = {"admin"}
 FINANCE = ADMINS | {"finance"}

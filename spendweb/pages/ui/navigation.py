@@ -5,8 +5,6 @@ from typing import Any
 
 from spendweb.accounts.models import Role, User
 
-RANKS = (Role.MEMBER, Role.LEAD, Role.ADMIN)
-
 
 @dataclass(frozen=True)
 class Link:
@@ -22,6 +20,7 @@ TOP = (
     Link("Sessions", "/sessions"),
     Link("Budgets", "/budgets", on_phones=False),
     Link("Findings", "/findings", on_phones=False),
+    Link("Month-end", "/month-end", Role.FINANCE, on_phones=False),
 )
 MORE = {
     "Plan ahead": (Link("Estimate", "/estimate"), Link("Tasks", "/tasks"), Link("Alerts", "/alerts")),
@@ -49,7 +48,7 @@ ACCOUNT = (Link("Account", "/account"), Link("Tokens", "/account/tokens"), Link(
 
 def navigation(user: User, path: str) -> dict[str, Any]:
     def allowed(links: tuple[Link, ...]) -> list[Link]:
-        return [link for link in links if RANKS.index(link.role) <= RANKS.index(Role(user.role))]
+        return [link for link in links if user.has_role(link.role)]
 
     more = [link for links in MORE.values() for link in links]
     above = [link for link in (*TOP, *more, *SETTINGS, *ACCOUNT) if f"{path}/".startswith(f"{link.path}/")]
