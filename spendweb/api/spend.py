@@ -19,7 +19,7 @@ from spendweb.api.access import token_of, viewer_of
 from spendweb.api.errors import Problem
 from spendweb.reports.anonymity import TooFewPeople
 from spendweb.reports.export import report_csv
-from spendweb.reports.labels import filter_values
+from spendweb.reports.filters import parse_filters
 from spendweb.reports.pending import pending_jobs
 from spendweb.reports.periods import EARLIEST_DAY, BadQuery, Period
 from spendweb.reports.query import ReportQuery, run_report
@@ -127,7 +127,7 @@ def _query(given: dict[str, Any], viewer: Viewer) -> ReportQuery:
     groups = dict.fromkeys(name.strip() for names in given.get("group_by", ()) for name in names.split(","))
     if groups.keys() - set(GROUPS):
         raise BadQuery(f"group_by: Use any of {', '.join(GROUPS)}.")
-    filters = {name: filter_values(name, given[name]) for name in FILTERS if given.get(name)}
+    filters = parse_filters({name: given[name] for name in FILTERS if given.get(name)}, viewer)
     return ReportQuery.over(Period(first, last), zone, *groups, **filters)
 
 

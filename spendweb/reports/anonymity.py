@@ -7,17 +7,12 @@ from typing import Any
 from django.core.exceptions import PermissionDenied
 
 from spendweb.reports.figures import Figures, total
-from spendweb.reports.spec import FOLDED, TIMES, ReportQuery, Row
-from spendweb.reports.sql import whole_days
-from spendweb.reports.viewer import Viewer
+from spendweb.reports.spec import FOLDED, ReportQuery, Row
+from spendweb.visibility import SMALLEST_GROUP, TooFewPeople, Viewer
 
-SMALLEST_GROUP = 5
+__all__ = ["SMALLEST_GROUP", "TooFewPeople", "fold", "refuse_personal"]
 PERSONAL_DIMENSIONS = {"user", "session", "subagent", "minute", "quarter_hour"}
-
-
-class TooFewPeople(PermissionDenied):
-    def __init__(self) -> None:
-        super().__init__(f"People are hidden here, and these figures would cover fewer than {SMALLEST_GROUP} of them.")
+TIMES = ("day", "week", "month")
 
 
 @dataclass
@@ -32,10 +27,10 @@ class _Group:
 
 
 def refuse_personal(query: ReportQuery, viewer: Viewer) -> None:
-    if query.dimensions & PERSONAL_DIMENSIONS:
+    if {*query.group_by, *query.filters} & PERSONAL_DIMENSIONS:
         raise PermissionDenied("People are hidden here: only they see their own figures, sessions and requests.")
     # Two reports whose days start at different hours would give the hours between them.
-    if query.zone.key != viewer.zone.key or not whole_days(query, viewer.zone):
+    if not query.covers_whole_days(viewer.zone):
         raise PermissionDenied(f"People are hidden here, so reports cover whole days in {viewer.zone.key} only.")
 
 
