@@ -23,7 +23,7 @@ from spendweb.reports.filters import parse_filters
 from spendweb.reports.pending import pending_jobs
 from spendweb.reports.periods import EARLIEST_DAY, BadQuery, Period
 from spendweb.reports.query import ReportQuery, run_report
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import Viewer
 
 FILTERS = ("user", "team", "project", "model", "provider", "agent", "priced_by")
 GROUPS = ("day", "week", "month", *FILTERS, "branch")

@@ -14,7 +14,7 @@ from spendweb.reports.figures import Figures
 from spendweb.reports.periods import EARLIEST_DAY, BadQuery, Period
 from spendweb.reports.query import run_report, run_reports
 from spendweb.reports.spec import Report, ReportQuery
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import Viewer
 
 Grouping = tuple[str, ...]
 Filters = Mapping[str, Sequence[Any]]

@@ -13,7 +13,7 @@ from django.db.models.functions import Greatest
 from ingest.ledger.models import QuarterRollup
 from spendweb.accounts.models import Membership, User
 from spendweb.reports.periods import Period
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import Viewer
 
 QUIET_AT_MOST = timedelta(days=3)  # A laptop that is shut over a weekend is not broken.
 

@@ -147,7 +147,7 @@ def dimension(name: str) -> Dimension:
         return DIMENSIONS[name]
     if not name.startswith(TAG):
         raise BadQuery(f"Usage cannot be grouped or filtered by “{name[:50]}”. Use {public_names()}.")
-    key = name.removeprefix(TAG)
+    key = name.removeprefix(TAG).lower()
     if not is_tag_key(key):
         raise BadQuery(f"“{key[:50]}” cannot be a tag’s key. Write the key after the colon, as in tag:customer.")
     literal = quote(key).replace("%", "%%")

@@ -20,7 +20,7 @@ from spendweb.reports.figures import Figures
 from spendweb.reports.models import WeeklyMail
 from spendweb.reports.pending import pending_jobs
 from spendweb.reports.periods import Period, midnight
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import Viewer
 
 log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from spendweb.pages.review.scope import explains_bad_queries, read_scope
 from spendweb.reports.evidence import matching_requests
 from spendweb.reports.export import csv_response
 from spendweb.reports.figures import plain
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import Viewer
 
 ROWS_A_PAGE = 25
 NAMES = {

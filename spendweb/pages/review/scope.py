@@ -21,7 +21,7 @@ from spendweb.reports.anonymity import TooFewPeople
 from spendweb.reports.comparison import opening_week
 from spendweb.reports.periods import EARLIEST_DAY, BadQuery, Period, Unit
 from spendweb.reports.spec import ReportQuery
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import Viewer
 
 UNITS: tuple[Unit, ...] = ("week", "month", "quarter")
 SORT = re.compile("[a-z]+_sort")
