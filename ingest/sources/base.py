@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Raw, Struct, inspect
 
-from ingest.otlp.rows import Reader
 from ingest.records import Normalised
 from ingest.sources.parts import Part, Skipped
 from ingest.sources.recipes import Recipe
+
+if TYPE_CHECKING:
+    from ingest.otlp.rows import Reader
 
 Fields = Mapping[str, Raw]  # The top-level fields of a JSON object, not yet decoded.
 
@@ -73,7 +76,13 @@ class Agent(LaptopSource):
     reduce_file: Callable[[Path, Skipped], Iterator[Part]]  # Raises Refused or OSError.
     # The files whose size and time show that a found file has changed. Some may not exist.
     watched: Callable[[Path], tuple[Path, ...]] = lambda path: (path,)
-    telemetry: Reader | None = None
+    has_telemetry: bool = False  # Its package has a telemetry.py with a READER.
+
+    @property
+    def telemetry(self) -> "Reader | None":
+        """Imported on demand, because only the server has the OTLP code."""
+        package = f"ingest.sources.{self.name.replace('-', '_')}"
+        return import_module(f"{package}.telemetry").READER if self.has_telemetry else None
 
 
 def field_paths(row: Any) -> tuple[str, ...]:

@@ -19,8 +19,8 @@ _encode = msgspec.json.Encoder().encode
 
 
 @dataclass
-class Origin:
-    """What all parts of one file share. A reducer fills it in as it learns."""
+class PartHeader:
+    """What all parts of one file share. A reducer fills it in while it reads."""
 
     source: str
     version: int
@@ -42,31 +42,33 @@ def parts_by_person(rows: Iterable[tuple[str, T]], source: str, version: int) ->
         for email, row in batch:
             by_email.setdefault(email, []).append(row)
         for email, own_rows in by_email.items():
-            yield Origin(source, version, email=email).part(own_rows)
+            yield PartHeader(source, version, email=email).part(own_rows)
 
 
 def in_parts(
     rows: Iterable[T],
-    origin: Origin,
-    slot: Callable[[T], Hashable | None],
+    header: PartHeader,
+    slot: Callable[[T], Hashable | None] = lambda row: None,
     may_cut: Callable[[T, T], bool] = lambda before, after: True,
 ) -> Iterator[Part]:
-    """The latest row in each `slot` is context, and opens every later part. `may_cut` keeps related rows together.
+    """Splits a file's rows into parts. `may_cut` says whether two neighbouring rows may go into different parts.
 
-    A cut depends only on the rows before it and the next one, so appending to a file leaves its full parts the same.
+    `slot` gives a name to each row that later rows depend on, such as the session's header. The latest row with
+    each name is repeated at the start of every later part. Appending to a file does not change its full parts.
     """
     carried: dict[Hashable, T] = {}
     batch: list[T] = []
     for row in rows:
         if len(batch) >= PART_ROWS and (may_cut(batch[-1], row) or len(batch) >= 2 * PART_ROWS):
-            yield origin.part(batch)
+            yield header.part(batch)
             for earlier in batch:
                 if (name := slot(earlier)) is not None:
                     carried.pop(name, None)
                     carried[name] = earlier
-            for name in list(carried)[MAX_CARRIED_ROWS // 2 : -MAX_CARRIED_ROWS // 2]:  # The oldest name the session.
+            # The oldest rows name the session and the newest are in force, so those in between are dropped.
+            for name in list(carried)[MAX_CARRIED_ROWS // 2 : -MAX_CARRIED_ROWS // 2]:
                 del carried[name]
             batch = list(carried.values())
         batch.append(row)
     if batch:
-        yield origin.part(batch)
+        yield header.part(batch)

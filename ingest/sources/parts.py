@@ -1,8 +1,10 @@
-"""The reduced form in which usage travels and is stored."""
+"""The reduced form in which usage is sent and stored, and the notes that reading a file leaves."""
 
 from msgspec import Raw, Struct, field
 
 from ingest.records import Billing
+from ingest.sources.drift import MAX_DRIFT_NOTES, Drift
+from ingest.sources.values import Time
 
 MAX_EXAMPLE_LINES = 5
 
@@ -16,16 +18,18 @@ class TooLarge(Refused):
 
 
 class Part(Struct, omit_defaults=True):
-    """Allowed rows of one file or export. A long file gives several parts, and each can be normalised alone."""
+    """The allowed rows of one file or export. A long file gives several parts, and each can be normalised alone."""
 
     source: str
-    version: int  # Of the source's allow-list.
-    rows: Raw  # A JSON array of native rows with only the allowed fields.
-    folder: str = ""  # Where the rows do not name it.
+    version: int  # The source's `version` when the rows were reduced.
+    rows: Raw  # A JSON array of the source's own rows, with only the allowed fields.
+    folder: str = ""  # The session's first working folder.
     remote: str = ""
-    session: str = ""  # Where only the file's path names it.
+    session: str = ""  # Set when only the file's path names the session.
     declared: Billing = Billing.UNKNOWN
-    email: str = ""  # Whom the telemetry names. Only a collector token is believed.
+    email: str = ""  # The person whom the rows name. It is used only with a collector token.
+    tags: dict[str, str] = {}
+    tags_from: Time | None = None  # Usage before this time gets no tags.
 
 
 class Skip(Struct):
@@ -36,8 +40,16 @@ class Skip(Struct):
 class Skipped(dict[str, Skip]):
     """Lines that could not be read, by reason, with the first few line numbers."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.drift: set[Drift] = set()  # Signs that an agent has changed its format.
+
     def add(self, reason: str, line: int | None = None, count: int = 1) -> None:
         skip = self.setdefault(reason, Skip())
         skip.count += count
         if line is not None and len(skip.lines) < MAX_EXAMPLE_LINES:
             skip.lines.append(line)
+
+    def add_drift(self, drift: Drift) -> None:
+        if len(self.drift) < MAX_DRIFT_NOTES:
+            self.drift.add(drift)

@@ -1,25 +1,40 @@
 """Every source that the server knows: the agents, and those that only the server reads."""
 
 from datetime import UTC, datetime
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from ingest.otlp import source as otlp
-from ingest.records import Normalised
-from ingest.sources import usage
+from ingest.records import Normalised, Observation, SessionTotal
+from ingest.sources import drift_watch, usage
 from ingest.sources.agents import AGENTS
 from ingest.sources.base import Source
 from ingest.sources.claude_code import statusline
 from ingest.sources.dates import without_impossible_dates
 from ingest.sources.parts import Part
 from ingest.sources.recipes import Recipe
+from ingest.tags import Tags, usable_tags
+
+Usage = TypeVar("Usage", Observation, SessionTotal)
 
 SOURCES: dict[str, Source] = {
-    source.name: source for source in (*AGENTS.values(), statusline.SOURCE, otlp.SOURCE, usage.SOURCE)
+    source.name: source
+    for source in (*AGENTS.values(), statusline.SOURCE, drift_watch.SOURCE, otlp.SOURCE, usage.SOURCE)
 }
 
 
 def normalise(part: Part, now: datetime | None = None) -> Normalised:
     """The usage in a part, without anything dated before 2020 or more than a day after `now`."""
-    return without_impossible_dates(SOURCES[part.source].normalise(part), now or datetime.now(UTC))
+    found = without_impossible_dates(SOURCES[part.source].normalise(part), now or datetime.now(UTC))
+    if tags := usable_tags(part.tags):
+        found.observations = _tagged(found.observations, tags, part.tags_from)
+        found.totals = _tagged(found.totals, tags, part.tags_from)
+    return found
+
+
+def _tagged(usage: list[Usage], tags: Tags, since: datetime | None) -> list[Usage]:
+    return [replace(each, tags=tags) if since is None or each.occurred_at >= since else each for each in usage]
 
 
 def title_of(name: str) -> str:

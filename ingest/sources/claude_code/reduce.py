@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from msgspec import UNSET, Raw, UnsetType
 
-from ingest.sources.batching import PART_ROWS, Origin, in_parts
+from ingest.sources.batching import PART_ROWS, PartHeader, in_parts
 from ingest.sources.claude_code.identity import AGENT
 from ingest.sources.claude_code.rows import VERSION, Context, Fields, Message, Row, ToolResult, Usage
 from ingest.sources.decoding import RowReader
@@ -51,8 +51,8 @@ _reader = RowReader(Line)
 
 
 def reduce_lines(lines: Iterable[bytes], skipped: Skipped) -> Iterator[Part]:
-    origin = Origin(AGENT, VERSION)
-    return in_parts(_kept(lines, skipped, origin), origin, _slot, lambda _, after: after.type == "assistant")
+    header = PartHeader(AGENT, VERSION)
+    return in_parts(_kept(lines, skipped, header), header, _slot, lambda _, after: after.type == "assistant")
 
 
 def _slot(row: Row) -> Hashable | None:
@@ -64,7 +64,7 @@ def _slot(row: Row) -> Hashable | None:
     return row.type if is_prompt or row.type == "cost-state" else None
 
 
-def _kept(lines: Iterable[bytes], skipped: Skipped, origin: Origin) -> Iterator[Row]:
+def _kept(lines: Iterable[bytes], skipped: Skipped, header: PartHeader) -> Iterator[Row]:
     held: list[Row] = []  # The latest reply and what followed it: its next row may still replace it.
     reply: Row | None = None
     routes: set[tuple[str, str]] = set()
@@ -75,8 +75,8 @@ def _kept(lines: Iterable[bytes], skipped: Skipped, origin: Origin) -> Iterator[
     for _, line in _reader.rows(lines, skipped):
         kind, call, agent_id = line.type, line, line.agent_id
         last_at = line.timestamp or last_at
-        if not origin.folder and line.cwd:
-            origin.folder = fitting(line.cwd, Folder)
+        if not header.folder and line.cwd:
+            header.folder = fitting(line.cwd, Folder)
         if kind == "progress" and line.data and isinstance(line.data.message, Nested):
             call, agent_id = line.data.message, line.data.agent_id or agent_id
             kind = "assistant" if call.type == "assistant" else kind

@@ -8,7 +8,6 @@ from ingest.sources.claude_code.identity import AGENT
 from ingest.sources.claude_code.normalise import normalise
 from ingest.sources.claude_code.reduce import reduce_lines
 from ingest.sources.claude_code.rows import VERSION, Row
-from ingest.sources.claude_code.telemetry import READER
 from ingest.sources.finding import LINES, configured, files_under
 from ingest.sources.recipes import Recipe, as_json, otlp_variables
 from ingest.sources.streams import file_lines
@@ -50,7 +49,7 @@ SOURCE = Agent(
     variables=("CLAUDE_CONFIG_DIR",),
     formats=(JsonLines(recognises, reduce_lines),),
     location="~/.claude/projects",
-    telemetry=READER,
+    has_telemetry=True,
     recipe=recipe,
     has_plans=True,
     reduce_file=lambda path, skipped: reduce_lines(file_lines(path, skipped), skipped),

@@ -6,7 +6,7 @@ import msgspec
 
 from ingest.records import Normalised, WindowReading
 from ingest.sources.base import LaptopSource, field_paths
-from ingest.sources.batching import Origin
+from ingest.sources.batching import PartHeader
 from ingest.sources.claude_code.identity import AGENT
 from ingest.sources.decoding import RowReader, Unreadable
 from ingest.sources.parts import Part
@@ -37,7 +37,7 @@ def reduce(status: bytes, now: datetime) -> Part | None:
         limits = RowReader(Row).one(status).rate_limits
     except Unreadable:
         return None
-    return Origin(NAME, VERSION).part([Row(now, limits)]) if limits and limits != Limits() else None
+    return PartHeader(NAME, VERSION).part([Row(now, limits)]) if limits and limits != Limits() else None
 
 
 def normalise(part: Part) -> Normalised:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from msgspec import Raw
 
-from ingest.sources.batching import Origin, in_parts
+from ingest.sources.batching import PartHeader, in_parts
 from ingest.sources.codex.identity import AGENT
 from ingest.sources.codex.rows import VERSION, Fields, RateLimits, Row, RunningUsage, Thread
 from ingest.sources.decoding import RowReader
@@ -67,8 +67,8 @@ _reader = RowReader(Line)
 
 
 def reduce_lines(lines: Iterable[bytes], skipped: Skipped) -> Iterator[Part]:
-    origin = Origin(AGENT, VERSION)
-    return in_parts(_kept(lines, skipped, origin), origin, _slot, lambda before, _: before.info is not None)
+    header = PartHeader(AGENT, VERSION)
+    return in_parts(_kept(lines, skipped, header), header, _slot, lambda before, _: before.info is not None)
 
 
 def _slot(row: Row) -> Hashable | None:
@@ -77,8 +77,8 @@ def _slot(row: Row) -> Hashable | None:
     return row.type if row.type in ("turn_context", "thread_settings_applied", "has_records", *TURN_STARTS) else None
 
 
-def _kept(lines: Iterable[bytes], skipped: Skipped, origin: Origin) -> Iterator[Row]:
-    rollout = _Rollout(origin)
+def _kept(lines: Iterable[bytes], skipped: Skipped, header: PartHeader) -> Iterator[Row]:
+    rollout = _Rollout(header)
     for _, line in _reader.rows(lines, skipped):
         if line.payload:
             rollout.note_time(line.timestamp)
@@ -93,8 +93,8 @@ def _kept(lines: Iterable[bytes], skipped: Skipped, origin: Origin) -> Iterator[
 
 
 class _Rollout:
-    def __init__(self, origin: Origin) -> None:
-        self.origin = origin
+    def __init__(self, header: PartHeader) -> None:
+        self.header = header
         self.threads: list[str] = []  # The file's own, then those whose history it copies.
         self.copying = False
         self.has_records = False
@@ -153,8 +153,8 @@ class _Rollout:
         started_by = payload.source.subagent if isinstance(payload.source, StartedBy) else None
         spawn = (started_by.thread_spawn if isinstance(started_by, Subagent) else None) or Spawn()
         git = payload.git or Git()
-        self.origin.folder = fitting(payload.cwd or "", Folder)
-        self.origin.remote = host_and_path(git.repository_url or "")
+        self.header.folder = fitting(payload.cwd or "", Folder)
+        self.header.remote = host_and_path(git.repository_url or "")
         thread = Thread(
             id=thread_id,
             session_id=fitting(payload.session_id or "", Id),

@@ -8,7 +8,6 @@ from ingest.sources.codex.identity import AGENT
 from ingest.sources.codex.normalise import normalise
 from ingest.sources.codex.reduce import reduce_lines
 from ingest.sources.codex.rows import VERSION, Row
-from ingest.sources.codex.telemetry import READER
 from ingest.sources.decoding import text_of
 from ingest.sources.finding import LINES, configured, files_under
 from ingest.sources.recipes import Recipe
@@ -53,7 +52,7 @@ SOURCE = Agent(
     variables=("CODEX_HOME",),
     formats=(JsonLines(recognises, reduce_lines),),
     location="~/.codex/sessions",
-    telemetry=READER,
+    has_telemetry=True,
     recipe=recipe,
     has_plans=True,
     reduce_file=lambda path, skipped: reduce_lines(file_lines(path, skipped), skipped),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Raw
 
-from ingest.sources.batching import Origin, in_parts
+from ingest.sources.batching import PartHeader, in_parts
 from ingest.sources.copilot_cli.identity import AGENT
 from ingest.sources.decoding import RowReader, Unreadable
 from ingest.sources.parts import Part, Skipped
@@ -83,8 +83,8 @@ _lines, _data = RowReader(Line), RowReader(Data)
 
 
 def reduce_lines(lines: Iterable[bytes], skipped: Skipped) -> Iterator[Part]:
-    origin = Origin(AGENT, VERSION)
-    return in_parts(_kept(lines, skipped, origin), origin, _slot)
+    header = PartHeader(AGENT, VERSION)
+    return in_parts(_kept(lines, skipped, header), header, _slot)
 
 
 def _slot(row: Row) -> Hashable | None:
@@ -93,7 +93,7 @@ def _slot(row: Row) -> Hashable | None:
     return row.type if row.type in (*PLACES, "user.message") else None
 
 
-def _kept(lines: Iterable[bytes], skipped: Skipped, origin: Origin) -> Iterator[Row]:
+def _kept(lines: Iterable[bytes], skipped: Skipped, header: PartHeader) -> Iterator[Row]:
     for number, line in _lines.rows(lines, skipped):
         if line.type == "user.message" and not line.agent_id:
             yield Row(type=line.type, timestamp=line.timestamp)
@@ -104,7 +104,7 @@ def _kept(lines: Iterable[bytes], skipped: Skipped, origin: Origin) -> Iterator[
                 skipped.add(str(reason), number)
                 continue
             if data.context:
-                origin.folder = origin.folder or fitting(data.context.cwd, Folder)
+                header.folder = header.folder or fitting(data.context.cwd, Folder)
                 data.branch = data.context.branch
             lifted = {name: getattr(data, name) for name in Fields.__struct_fields__}
             yield Row(**lifted, type=line.type, timestamp=line.timestamp, agent_id=line.agent_id or "")

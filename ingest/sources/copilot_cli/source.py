@@ -7,7 +7,6 @@ from ingest.sources.base import Agent, Fields, JsonLines, field_paths
 from ingest.sources.copilot_cli.identity import AGENT
 from ingest.sources.copilot_cli.normalise import normalise
 from ingest.sources.copilot_cli.reduce import VERSION, Row, reduce_lines
-from ingest.sources.copilot_cli.telemetry import READER
 from ingest.sources.decoding import text_of
 from ingest.sources.finding import configured
 from ingest.sources.recipes import SHELL_PROFILE, Recipe, as_alias, otlp_variables
@@ -44,7 +43,7 @@ SOURCE = Agent(
     variables=("COPILOT_HOME",),
     formats=(JsonLines(recognises, reduce_lines),),
     location="~/.copilot/session-state",
-    telemetry=READER,
+    has_telemetry=True,
     recipe=recipe,
     has_plans=True,
     reduce_file=lambda path, skipped: reduce_lines(file_lines(path, skipped), skipped),

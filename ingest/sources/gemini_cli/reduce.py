@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from msgspec import Raw, field
 
-from ingest.sources.batching import Origin, in_parts
+from ingest.sources.batching import PartHeader, in_parts
 from ingest.sources.decoding import RowReader, Unreadable, items
 from ingest.sources.gemini_cli.identity import AGENT
 from ingest.sources.parts import Part, Refused, Skipped
@@ -60,21 +60,21 @@ def reduce_document(text: bytes, skipped: Skipped, folder: str = "", parent: str
 
 
 def _parts(lines: Iterable[Line], skipped: Skipped, folder: str, parent: str) -> Iterator[Part]:
-    origin = Origin(AGENT, VERSION, fitting(folder, Folder), session=fitting(parent, Id))
-    return in_parts(_kept(lines, skipped, origin), origin, _slot)
+    header = PartHeader(AGENT, VERSION, fitting(folder, Folder), session=fitting(parent, Id))
+    return in_parts(_kept(lines, skipped, header), header, _slot)
 
 
 def _slot(row: Row) -> Hashable | None:
     return row.type if row.type != "gemini" else None
 
 
-def _kept(lines: Iterable[Line], skipped: Skipped, origin: Origin) -> Iterator[Row]:
+def _kept(lines: Iterable[Line], skipped: Skipped, header: PartHeader) -> Iterator[Row]:
     """Edits that remove messages are passed over: the calls were still paid for."""
     has_header, last = False, None
     for line in lines:
         if line.session_id and not line.type and not has_header:
             has_header = True
-            origin.folder = origin.folder or fitting((line.directories or [""])[0], Folder)
+            header.folder = header.folder or fitting((line.directories or [""])[0], Folder)
             yield Row("header", session_id=line.session_id, start_time=line.start_time, kind=line.kind)
         listed = line.edit.messages if line.edit else line.messages
         for message in items(listed, _reader, skipped) if listed else (line,):

@@ -13,7 +13,6 @@ from ingest.sources.finding import LINES, configured, files_under
 from ingest.sources.gemini_cli.identity import AGENT
 from ingest.sources.gemini_cli.normalise import normalise
 from ingest.sources.gemini_cli.reduce import VERSION, Row, reduce_document, reduce_lines
-from ingest.sources.gemini_cli.telemetry import READER
 from ingest.sources.parts import Part, Skipped
 from ingest.sources.recipes import SHELL_PROFILE, Recipe, as_exports, as_json
 from ingest.sources.streams import document, file_lines, plain, rest_of
@@ -84,7 +83,7 @@ SOURCE = Agent(
         JsonLines(recognises, reduce_lines),
     ),
     location="~/.gemini/tmp",
-    telemetry=READER,
+    has_telemetry=True,
     recipe=recipe,
     has_plans=True,
     reduce_file=reduce_file,

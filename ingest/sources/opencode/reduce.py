@@ -5,7 +5,7 @@ from itertools import chain
 
 from msgspec import field
 
-from ingest.sources.batching import Origin, in_parts
+from ingest.sources.batching import PartHeader, in_parts
 from ingest.sources.decoding import RowReader, Unreadable, document_fields, items
 from ingest.sources.opencode.identity import AGENT
 from ingest.sources.parts import Part, Refused, Skipped
@@ -64,9 +64,9 @@ class Exported(Allowed):
 
 def session_parts(session: Session, folder: str, top: str, messages: Iterable[Message]) -> Iterator[Part]:
     """`top` is the session at the root of a sub-agent's tree, where that is known."""
-    origin = Origin(AGENT, VERSION, fitting(folder, Folder), session=fitting(top, Id))
+    header = PartHeader(AGENT, VERSION, fitting(folder, Folder), session=fitting(top, Id))
     rows = chain([Row(session)], (Row(message=kept) for message in messages if (kept := _kept(message))))
-    return in_parts(rows, origin, _slot)
+    return in_parts(rows, header, _slot)
 
 
 def _kept(message: Message) -> Message | None:

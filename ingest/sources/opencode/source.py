@@ -9,7 +9,6 @@ from ingest.sources.opencode.database import reduce_database, write_ahead_log
 from ingest.sources.opencode.identity import AGENT
 from ingest.sources.opencode.normalise import normalise
 from ingest.sources.opencode.reduce import VERSION, Row, reduce_export
-from ingest.sources.opencode.telemetry import READER
 from ingest.sources.recipes import SHELL_PROFILE, Recipe, as_alias, as_json, otlp_variables
 
 
@@ -47,7 +46,7 @@ SOURCE = Agent(
     variables=("XDG_DATA_HOME",),
     formats=(JsonDocument(recognises, reduce_export),),
     location="opencode export SESSION > session.json",
-    telemetry=READER,
+    has_telemetry=True,
     recipe=recipe,
     reduce_file=reduce_database,
     watched=lambda path: (path, write_ahead_log(path)),

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from msgspec import Raw
 
-from ingest.sources.batching import Origin, in_parts
+from ingest.sources.batching import PartHeader, in_parts
 from ingest.sources.decoding import RowReader, Unreadable, items
 from ingest.sources.parts import Part, Skipped
 from ingest.sources.pi.rows import VERSION, Fields, Message, Row
@@ -41,8 +41,8 @@ _lines, _details, _messages = RowReader(Line), RowReader(Details), RowReader(Nat
 
 
 def reduce_lines(lines: Iterable[bytes], skipped: Skipped) -> Iterator[Part]:
-    origin = Origin(AGENT, VERSION)
-    return in_parts(_kept(lines, skipped, origin), origin, _slot)
+    header = PartHeader(AGENT, VERSION)
+    return in_parts(_kept(lines, skipped, header), header, _slot)
 
 
 def _slot(row: Row) -> Hashable | None:
@@ -51,12 +51,12 @@ def _slot(row: Row) -> Hashable | None:
     return row.type if row.type in ("session", "model_change") else None
 
 
-def _kept(lines: Iterable[bytes], skipped: Skipped, origin: Origin) -> Iterator[Row]:
+def _kept(lines: Iterable[bytes], skipped: Skipped, header: PartHeader) -> Iterator[Row]:
     model = ("", "")
     for _, line in _lines.rows(lines, skipped):
         message = line.message
         if line.type == "session":
-            origin.folder = origin.folder or fitting(line.cwd, Folder)
+            header.folder = header.folder or fitting(line.cwd, Folder)
             parent = _SESSION_FILE.search((line.parent_session or line.branched_from or "")[-200:])
             yield Row(line.type, line.id, line.timestamp, parent_session=parent[1] if parent else "")
         elif line.type in _KEPT:

@@ -12,13 +12,15 @@ from msgspec import Raw, inspect
 from ingest.sources import bundle, registry
 from ingest.sources.agents import AGENTS
 from ingest.sources.base import LaptopSource
-from ingest.sources.parts import Part, Refused, Skipped
+from ingest.sources.drift import Drift
+from ingest.sources.location import LOCATION_FIELDS, without_location
+from ingest.sources.parts import Part, Refused
 from ingest.sources.remotes import host_and_path
-from tests.support.transcripts import SAMPLES, jsonl, parts_of
+from tests.support.transcripts import SAMPLES, at, digest, jsonl, parts_of, read
 
 SECRET = "the password is hunter2"
 RECORDED = sorted((Path(__file__).parent / "recorded").glob("*/*.json*"))
-LAPTOP_SOURCES = [source for source in registry.SOURCES.values() if isinstance(source, LaptopSource)]
+LAPTOP_SOURCES = [s for s in registry.SOURCES.values() if isinstance(s, LaptopSource) and s.row is not Drift]
 
 
 def planted(value, name=""):
@@ -82,11 +84,32 @@ def test_the_server_applies_the_allow_list_again_to_every_field(source):
     assert b"hunter2" not in stored
 
 
-@pytest.mark.parametrize("name", ["otlp", "usage", "next-years-agent"])
-def test_a_bundle_cannot_speak_for_other_sources(name):
-    skipped = Skipped()
-    assert parts_of(b"".join(bundle.write([Part(name, 1, Raw(b"[{}]"))])), skipped) == []
-    assert list(skipped) == [bundle.UNKNOWN_SOURCE]
+@pytest.mark.parametrize(("name", "version"), [("otlp", 1), ("usage", 1), ("next-years-agent", 1), ("pi", 99)])
+def test_a_part_that_the_server_cannot_read_is_refused_so_that_it_is_sent_again(name, version):
+    with pytest.raises(Refused, match="cannot read line 2 of the bundle yet"):
+        parts_of(b"".join(bundle.write([Part(name, version, Raw(b"[{}]"))])))
+
+
+@pytest.mark.parametrize("source", LAPTOP_SOURCES, ids=lambda source: source.name)
+def test_every_branch_in_an_allow_list_is_removed_with_the_location(source):
+    names = {path.rpartition(".")[2] for path in source.fields}
+    assert {name for name in names if "branch" in name.lower()} <= LOCATION_FIELDS
+
+
+@pytest.mark.parametrize("agent", SAMPLES)
+def test_removing_the_location_changes_no_count_or_key(agent):
+    parts = parts_of(jsonl(*SAMPLES[agent]))
+    whole, hidden = digest(parts), digest(map(without_location, parts))
+    assert [(r.keys, r.tokens) for r in hidden.requests] == [(r.keys, r.tokens) for r in whole.requests]
+    assert not any(request.branch for request in hidden.requests)
+    assert not any(facts.folder or facts.remote or facts.project for facts in hidden.sessions.values())
+
+
+def test_a_parts_tags_go_on_its_usage_from_their_time_and_within_the_limits():
+    (part,) = parts_of(jsonl(*SAMPLES["pi"]))
+    part.tags, part.tags_from = {"Customer": "north", "not a key": "x"}, at(2)
+    result = read(b"".join(bundle.write([part])))
+    assert [request.tags for request in result.requests] == [(), (("customer", "north"),)]
 
 
 def test_an_empty_bundle_is_accepted_and_a_cut_one_is_refused():
@@ -101,11 +124,11 @@ def test_every_agent_is_sampled_and_lists_its_fields():
 
 
 def test_the_laptops_modules_need_nothing_of_the_server():
-    modules = "ingest.sources.agents, ingest.sources.bundle, ingest.sources.claude_code.statusline"
+    modules = "ingest.sources.drift_watch, ingest.sources.bundle, ingest.sources.claude_code.statusline"
     code = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "ingest.sources.pi.reduce" in loaded
-    server_only = ("django", "google.protobuf", "opentelemetry", "spendweb", "pricing")
+    server_only = ("django", "google.protobuf", "opentelemetry", "ingest.otlp", "spendweb", "pricing")
     assert not [name for name in loaded if name.startswith(server_only)]
 
 

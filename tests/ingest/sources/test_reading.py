@@ -59,7 +59,7 @@ def test_a_stream_that_gives_one_byte_at_a_time_is_read():
         (b'{"type":"assistant","message":{"usa\n', decoding.BROKEN),
         (b"[1]\n", decoding.WRONG_SHAPE),
         (b'{"a":' + b"[" * 100_000 + b"\n", decoding.TOO_DEEP),
-        (jsonl(claude_reply(2, message={"usage": "many"})), decoding.WRONG_SHAPE),
+        (jsonl(claude_reply(2, message={"usage": "many"})), decoding.BAD_COUNT),
         (jsonl(claude_reply(2)).replace(b"1000", b"1e999"), decoding.BAD_COUNT),
         *[(jsonl(claude_reply(2, output=bad)), decoding.BAD_COUNT) for bad in (-1, 10**9 + 1, 10**30, 1.5, "x", True)],
     ],
