@@ -16,6 +16,7 @@ from ingest.ledger.models import AgentSession, Column, PricedBy, Project, Reason
 from ingest.tags import is_tag_key
 from spendweb.accounts import memberships
 from spendweb.accounts.models import Team, User
+from spendweb.cost_centres.models import SUBJECTS, UNALLOCATED, CostCentre
 from spendweb.reports.periods import BadQuery
 
 TAG = "tag:"
@@ -82,6 +83,11 @@ def _find_user(email: str) -> Model | None:
 _TEAM = memberships.join_sql("u.user_id", "u.home_day")
 _PLACE = "LEFT JOIN ledger_place place ON place.id = u.place_id"
 _TAGS = "LEFT JOIN ledger_tagset tagset ON tagset.id = u.tag_set_id"
+_ALLOCATIONS = tuple(
+    f"LEFT JOIN cost_centres_allocation by_{subject} ON by_{subject}.{subject}_id = {value} AND u.home_day BETWEEN "
+    f"coalesce(by_{subject}.first_day, '-infinity') AND coalesce(by_{subject}.last_day, 'infinity')"
+    for subject, value in (("project", "place.project_id"), ("user", "u.user_id"), ("team", "membership.team_id"))
+)
 _QUARTER_HOUR = "date_bin('15 minutes', u.occurred_at, timestamptz '2000-01-01 00:00Z')"
 
 # While people are hidden, the earlier a shared dimension stands here, the more of its detail is kept.
@@ -89,6 +95,13 @@ DIMENSIONS = {
     dimension.name: dimension
     for dimension in (
         _time("month", "date_trunc('month', u.day::timestamp)::date"),
+        Dimension(
+            "cost_centre",
+            "Cost centre",
+            f"coalesce({', '.join(f'by_{subject}.cost_centre_id' for subject in SUBJECTS)})",
+            joins=(_TEAM, _PLACE, *_ALLOCATIONS),
+            named=Named(CostCentre, nothing=UNALLOCATED),
+        ),
         _time("week", "date_trunc('week', u.day::timestamp)::date"),
         _time("day", "u.day"),
         Dimension(

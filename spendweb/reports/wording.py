@@ -8,7 +8,7 @@ Number = Decimal | int | float
 
 UNKNOWN = "—"
 MINUS = "−"
-MARKS = {"listed": "≈", "estimate": "~", "estimated": "~"}
+MARKS = {"estimate": "~", "estimated": "~"}
 CENT = Decimal("0.01")
 SMALLEST_USD = Decimal("0.000001")
 HOST = re.compile(r"^[\w-]+\.[\w.:-]+/(?=.+/)")
@@ -20,7 +20,7 @@ def _rounded(amount: Decimal, places: int) -> str:
 
 
 def usd(amount: Number | None, priced_by: str = "") -> str:
-    """`$1.20`, `≈$1.20` for a listed price or `~$1.20` for an estimate. Under a cent it keeps two digits."""
+    """`$1.20`, or `~$1.20` for an estimate. Under a cent it keeps two digits."""
     if amount is None:
         return UNKNOWN
     size = abs(Decimal(str(amount)))
