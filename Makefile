@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 READY_TO_DEVELOP := .venv/.ready-to-develop
+CLIENT := .venv/.client
 
 .DEFAULT_GOAL := help
 .PHONY: help run demo test integration lint format bench faults requirements
@@ -10,16 +11,16 @@ help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 	@echo '  Options go in ARGS, as in: make run ARGS="--port 8080"'
 
-run: $(READY) ## Serve on http://127.0.0.1:8000
+run: $(CLIENT) ## Serve on http://127.0.0.1:8000
 	@exec $(BIN)/spendweb up $(ARGS)
 
-demo: $(READY) ## Serve a made-up organisation, on separate data
+demo: $(CLIENT) ## Serve a made-up organisation, on separate data
 	@exec $(BIN)/spendweb up --demo $(ARGS)
 
-test: lint ## Run every check and test
+test: lint $(CLIENT) ## Run every check and test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --ignore tests/integration $(ARGS)
 
-integration: $(READY_TO_DEVELOP) ## Test with real programs: nginx, an OpenID provider, a mail server and more
+integration: $(READY_TO_DEVELOP) $(CLIENT) ## Test with real programs: nginx, an OpenID provider, a mail server and more
 	$(BIN)/pytest tests/integration -rs $(ARGS)
 
 lint: $(READY_TO_DEVELOP) ## Check style, types, import layers and migrations
@@ -57,7 +58,12 @@ $(BIN)/pip:
 
 $(READY): pyproject.toml requirements.txt | $(BIN)/pip
 	@echo 'Installing the dependencies into .venv'
-	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.txt --editable .
+	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.txt --editable . hatchling
+	@touch $@
+
+# The laptop client that the server offers for download.
+$(CLIENT): $(READY) $(wildcard client/*.*) $(shell find ingest -name '*.py')
+	@$(BIN)/python client/build.py >/dev/null
 	@touch $@
 
 $(READY_TO_DEVELOP): $(READY) requirements-dev.txt

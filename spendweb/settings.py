@@ -93,6 +93,7 @@ INSTALLED_APPS = [
     "pricing.book",
     "pricing.plans",
     "ingest.ledger",
+    "ingest.drift",
     "ingest.uploads",
     "spendweb.cost_centres",
     "spendweb.reports",
@@ -184,6 +185,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "spendweb.pages.accounts.context.organisation",
+                "spendweb.pages.ui.viewer.viewer",
             ]
         },
     }

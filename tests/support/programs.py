@@ -44,12 +44,12 @@ def from_system(program, package):
 
 
 @contextmanager
-def serving(command, port, folder, variables=None):
+def serving(command, port, folder, variables=None, **identity):
     """Runs a server until the block ends, with `folder` as its HOME. Its output goes to a log there."""
     log = folder / f"{port}.log"
     with log.open("ab") as output:
         environment = {"PATH": os.environ["PATH"], "HOME": str(folder)} | (variables or {})
-        options = {"env": environment, "cwd": folder, "stdout": output, "stderr": output}
+        options = {"env": environment, "cwd": folder, "stdout": output, "stderr": output} | identity
         child = Child(str(command[0]), [str(word) for word in command], options)
         child.start()
 
