@@ -1,4 +1,6 @@
-"""Checks and rebuilds the rollups. Triggers, made in the migration, keep them equal to the requests."""
+"""Checks and rebuilds the rollups. A trigger, made in a migration, keeps them equal to the requests."""
+
+from datetime import datetime
 
 from django.db import connection
 
@@ -6,18 +8,20 @@ from ingest.ledger.lock import ledger_write
 from ingest.ledger.models import RollupZone
 from ingest.records import TOKEN_CLASSES
 
-BRIEF_KEY = "user_id, place_id, col, priced_by, reason"
-KEY = f"{BRIEF_KEY}, agent, provider, model, card_id"
+PERSON_DAY_KEY = "user_id, former_user_id, place_id, col, priced_by, reason"
+KEY = f"{PERSON_DAY_KEY}, agent, provider, model, card_id, tag_set_id"
 AMOUNTS = ("requests", *TOKEN_CLASSES, "cost_usd", "list_value_usd")
 SUMS = ", ".join(f"coalesce(sum({name}), 0)" for name in AMOUNTS)
 QUARTER = "date_bin('15 minutes', occurred_at, timestamptz '2000-01-01 00:00Z')"
-DAY = "(occurred_at AT TIME ZONE coalesce((SELECT name FROM ledger_rollupzone), 'UTC'))::date"
+ZONE = "coalesce((SELECT name FROM ledger_rollupzone), 'UTC')"
+DAY = f"(occurred_at AT TIME ZONE {ZONE})::date"
+QUARTER_HOURS = "ledger_quarterhourrollup"
 
 # Each rollup's key columns, and how a request gives them.
 ROLLUPS = {
-    "ledger_quarterrollup": (f"occurred_at, session_id, {KEY}", f"{QUARTER}, session_id, {KEY}"),
+    QUARTER_HOURS: (f"occurred_at, session_id, branch, {KEY}", f"{QUARTER}, session_id, branch, {KEY}"),
     "ledger_dayrollup": (f"day, {KEY}", f"{DAY}, {KEY}"),
-    "ledger_briefrollup": (f"day, valued, {BRIEF_KEY}", f"{DAY}, card_id IS NOT NULL, {BRIEF_KEY}"),
+    "ledger_persondayrollup": (f"day, valued, {PERSON_DAY_KEY}", f"{DAY}, card_id IS NOT NULL, {PERSON_DAY_KEY}"),
 }
 
 
@@ -32,12 +36,12 @@ def _summed(table: str, source: str = "ledger_request", entries: str = "count(*)
 
 def rollup_zone() -> str:
     with connection.cursor() as cursor:
-        cursor.execute("SELECT coalesce((SELECT name FROM ledger_rollupzone), 'UTC')")
+        cursor.execute(f"SELECT {ZONE}")
         return cursor.fetchone()[0]
 
 
 def set_zone(name: str) -> None:
-    """Sum the days again in another zone.
+    """Sum the days again in another time zone.
 
     A name that Postgres lacks, or reads as a fixed offset, leaves them in UTC; reports then use the finer rollup.
     """
@@ -53,8 +57,24 @@ def set_zone(name: str) -> None:
 
 def rebuild() -> None:
     with ledger_write():
-        _refill("ledger_quarterrollup", "ledger_request", "count(*)")
+        _refill(QUARTER_HOURS, "ledger_request", "count(*)")
         _refill_days()
+
+
+def refill_quarter_hours(user_id: int, start: datetime, end: datetime) -> int:
+    """Sum one person's requests again between two quarter hours, under their lock. Returns how many there are."""
+    where = "WHERE user_id = %(user)s AND occurred_at >= %(start)s AND occurred_at < %(end)s"
+    values = {"user": user_id, "start": start, "end": end}
+    with connection.cursor() as cursor:
+        cursor.execute(f"DELETE FROM {QUARTER_HOURS} {where}", values)
+        cursor.execute(
+            f"""WITH added AS (
+                INSERT INTO {QUARTER_HOURS} ({_columns(QUARTER_HOURS)})
+                {_summed(QUARTER_HOURS, f"ledger_request {where}")} RETURNING entries
+            ) SELECT coalesce(sum(entries), 0)::bigint FROM added""",
+            values,
+        )
+        return cursor.fetchone()[0]
 
 
 def verify() -> dict[str, int]:
@@ -72,8 +92,8 @@ def verify() -> dict[str, int]:
 
 
 def _refill_days() -> None:
-    for table in ("ledger_dayrollup", "ledger_briefrollup"):
-        _refill(table, "ledger_quarterrollup", "sum(entries)")
+    for table in ("ledger_dayrollup", "ledger_persondayrollup"):
+        _refill(table, QUARTER_HOURS, "sum(entries)")
 
 
 def _refill(table: str, source: str, entries: str) -> None:

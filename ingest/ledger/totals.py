@@ -23,10 +23,10 @@ _decode_total = msgpack.Decoder(SessionTotal).decode
 
 # The bytes break a tie in tokens, so that the order of arrival never decides.
 UPSERT = """
-INSERT INTO ledger_runningtotal AS t (session_id, key, tokens, total, piece_id)
+INSERT INTO ledger_runningtotal AS t (session_id, key, tokens, total, chunk_id)
 SELECT * FROM unnest(%s::int8[], %s::text[], %s::int8[], %s::bytea[], %s::int8[])
 ON CONFLICT (session_id, key) DO UPDATE
-SET tokens = excluded.tokens, total = excluded.total, piece_id = excluded.piece_id
+SET tokens = excluded.tokens, total = excluded.total, chunk_id = excluded.chunk_id
 WHERE (excluded.tokens, excluded.total) >= (t.tokens, t.total)
 RETURNING session_id
 """
@@ -46,7 +46,7 @@ def save_totals(deliveries: list[Delivery], sessions: Sessions) -> set[int]:
     """Returns the sessions whose totals may have changed."""
     changed: set[int] = set()
     if replayed := [delivery.origin.piece_id for delivery in deliveries if delivery.replaces is not None]:
-        old = RunningTotal.objects.filter(piece_id__in=replayed)
+        old = RunningTotal.objects.filter(chunk_id__in=replayed)
         changed.update(old.values_list("session_id", flat=True))
         old.delete()
     largest: dict[tuple[int, str], tuple[int, bytes, int]] = {}

@@ -15,7 +15,7 @@ from ingest.ledger.lock import ledger_write
 from ingest.ledger.write import write
 from ingest.uploads.models import Piece, State
 from ingest.uploads.normalise import delivery_of
-from ingest.uploads.store import PIECE_BYTES
+from ingest.uploads.store import CHUNK_BYTES as PIECE_BYTES
 
 logger = logging.getLogger(__name__)
 
@@ -29,19 +29,19 @@ WITH turns AS (
     SELECT id, CASE WHEN attempts > 0 THEN {PIECE_BYTES} ELSE size END AS size, attempts > 0 AS tried,
            row_number() OVER (PARTITION BY user_id ORDER BY id) AS turn
     FROM (
-        SELECT id, user_id, size, attempts FROM uploads_piece
-        WHERE state = 'waiting' AND (available_at IS NULL OR available_at <= clock_timestamp())
+        SELECT id, user_id, size, attempts FROM uploads_uploadchunk
+        WHERE state = 'waiting'
         FOR UPDATE SKIP LOCKED
     ) waiting
 ), batch AS (
     SELECT id, sum(size) OVER (ORDER BY tried DESC, turn, size >= {PIECE_BYTES // 2}, id) - size AS earlier FROM turns
     ORDER BY earlier LIMIT {BATCH_PIECES}
 )
-UPDATE uploads_piece SET attempts = attempts + 1, available_at = clock_timestamp() + interval '2 s' * (attempts + 1)
+UPDATE uploads_uploadchunk SET attempts = attempts + 1
 WHERE id = ANY(ARRAY(SELECT id FROM batch WHERE earlier < {PIECE_BYTES})) RETURNING id, attempts, size
 """
 FINISH = """
-UPDATE uploads_piece p SET state = 'done', new = r.new, updated = r.updated, duplicate = r.duplicate,
+UPDATE uploads_uploadchunk p SET state = 'done', new = r.new, updated = r.updated, duplicate = r.duplicate,
     someone_elses = r.someone_elses, skipped = r.skipped, links = r.links
 FROM unnest(%s::int8[], %s::int[], %s::int[], %s::int[], %s::int[], %s::jsonb[], %s::bytea[])
     r (id, new, updated, duplicate, someone_elses, skipped, links)

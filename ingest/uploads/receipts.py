@@ -12,11 +12,11 @@ COUNTS = ("new", "updated", "duplicate", "someone_elses")
 
 def with_receipts(uploads: QuerySet[Upload]) -> QuerySet[Upload]:
     """Lets `receipt` answer for many uploads without a query each, and without reading their bodies."""
-    return uploads.prefetch_related(Prefetch("pieces", Piece.objects.defer("body", "links").order_by("pk")))
+    return uploads.prefetch_related(Prefetch("chunks", Piece.objects.defer("body", "links").order_by("pk")))
 
 
 def receipt(upload: Upload) -> dict[str, Any]:
-    pieces = list(upload.pieces.all())
+    pieces = list(upload.chunks.all())
     skipped = {reason: {"reason": reason, **skip} for reason, skip in upload.skipped.items()}
     for piece in pieces:
         for reason, count in piece.skipped.items():

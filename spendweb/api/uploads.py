@@ -1,82 +1,28 @@
 """Files in, receipts out."""
 
-from collections.abc import Iterable, Iterator
 from uuid import UUID
 
-from django.core.exceptions import ValidationError
 from django.shortcuts import get_object_or_404
 from django.urls import path
-from django.utils import timezone
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
-from msgspec.structs import replace
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from ingest.records import Billing
-from ingest.sources.parts import Part, Refused, Skipped
+from ingest.sources.parts import Skipped
 from ingest.sources.reading import reduce_upload
 from ingest.uploads.models import Route, State, Upload
 from ingest.uploads.receipts import receipt, with_receipts
-from ingest.uploads.store import Owner, refuse, store
-from spendweb.accounts import addresses
-from spendweb.accounts.models import Token, User
-from spendweb.accounts.people import find_or_create
-from spendweb.api.access import token_of, viewer_of
+from spendweb.accounts.models import User
+from spendweb.api.access import SENDERS, token_of, viewer_of
 from spendweb.api.bodies import open_file
 from spendweb.api.errors import Problem
-from spendweb.jobs.wake import wake
+from spendweb.jobs.uploads import receive_and_wake
 
-
-def receive(
-    sender: User,
-    parts: Iterable[Part],
-    skipped: Skipped,
-    *,
-    route: str,
-    token: Token | None = None,
-    declared: Billing = Billing.UNKNOWN,
-    name: str = "",
-) -> Upload:
-    """Commit the parts and wake a worker. If reading them is refused, note the refusal and raise it."""
-    if declared is Billing.UNKNOWN and token:
-        declared = Billing(token.billing)
-    owned = _with_owners(parts, sender, bool(token and token.is_collector), declared)
-    try:
-        upload = store(sender.pk, owned, skipped, route=route, name=name, now=timezone.now())
-    except Refused as refusal:
-        refuse(sender.pk, route, str(refusal), name)
-        raise
-    if upload.sources:
-        wake("uploads.digest")
-    return upload
-
-
-def _with_owners(
-    parts: Iterable[Part], sender: User, collector: bool, declared: Billing
-) -> Iterator[tuple[Owner, Part]]:
-    owners = {"": Owner(sender.pk, sender.usage_ignored_until)}
-    for part in parts:
-        email = part.email if collector else ""
-        if email not in owners:
-            owners[email] = _named_owner(email, sender) or owners[""]
-        billing = declared if part.declared is Billing.UNKNOWN else part.declared
-        yield owners[email], replace(part, email="", declared=billing)
-
-
-def _named_owner(email: str, collector: User) -> Owner | None:
-    """None for a name that is no address: its usage is still spend, and stays with the collector."""
-    try:
-        address = addresses.clean(email)
-    except ValidationError:
-        return None
-    # An old export must not bring an erased person back.
-    if addresses.owner_of(address) is None and (erased_at := addresses.erased_at(address)):
-        return Owner(collector.pk, erased_at)
-    person = find_or_create(address)
-    return Owner(person.pk, person.usage_ignored_until)
+receive = receive_and_wake
 
 
 class UploadOptions(serializers.Serializer):
@@ -112,6 +58,8 @@ class Receipt(serializers.Serializer):
 
 
 class Uploads(APIView):
+    token_scopes = SENDERS
+
     @extend_schema(
         summary="Upload one transcript or OTLP export file: plain, gzip or zstd",
         tags=["usage"],
@@ -123,7 +71,7 @@ class Uploads(APIView):
         options = UploadOptions(data=request.query_params)
         options.is_valid(raise_exception=True)
         token, skipped = token_of(request), Skipped()
-        upload = receive(
+        upload = receive_and_wake(
             token.user,
             reduce_upload(open_file(request), skipped),
             skipped,
@@ -137,6 +85,8 @@ class Uploads(APIView):
 
 
 class UploadReceipt(APIView):
+    token_scopes = SENDERS
+
     @extend_schema(summary="What became of an upload", tags=["usage"], responses={200: Receipt, 404: Problem})
     def get(self, request: Request, id: UUID) -> Response:
         uploads = Upload.objects.filter(viewer_of(request).owners())

@@ -12,14 +12,17 @@ from rest_framework.views import APIView
 from ingest.sources.parts import Part, Skipped
 from ingest.sources.usage import Body, reduce_records
 from ingest.uploads.models import Route
-from spendweb.api.access import token_of
+from spendweb.api.access import SENDERS, token_of
 from spendweb.api.bodies import read_body
 from spendweb.api.errors import Problem
 from spendweb.api.schema import schema_of
-from spendweb.api.uploads import Accepted, receive
+from spendweb.api.uploads import Accepted
+from spendweb.jobs.uploads import receive_and_wake
 
 
 class Usage(APIView):
+    token_scopes = SENDERS
+
     @extend_schema(
         summary="Report requests as JSON records",
         description="All of the records are accepted or none. Sending an id again never counts it twice.",
@@ -32,7 +35,9 @@ class Usage(APIView):
             yield from reduce_records(read_body(request), timezone.now())
 
         token = token_of(request)
-        return Response({"id": receive(token.user, parts(), Skipped(), route=Route.USAGE, token=token).pk}, 202)
+        return Response(
+            {"id": receive_and_wake(token.user, parts(), Skipped(), route=Route.USAGE, token=token).pk}, 202
+        )
 
 
 urlpatterns = [path("api/v1/usage", Usage.as_view(), name="api-usage")]

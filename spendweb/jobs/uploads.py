@@ -1,20 +1,33 @@
 """Tasks that digest uploads and forget old ones."""
 
 import time
+from collections.abc import Iterable
 from datetime import timedelta
+from typing import Any
 
 from django.utils import timezone
 
 from ingest.ledger.valuation import Valuer
+from ingest.sources.parts import Part, Skipped
 from ingest.uploads.digest import digest_batch
+from ingest.uploads.models import Upload
 from ingest.uploads.store import purge
-from spendweb.accounts.models import Organisation
+from spendweb.accounts.models import Organisation, User
+from spendweb.accounts.receiving import receive
 from spendweb.jobs.app import app, every
 from spendweb.jobs.wake import wake
 
 TURN_SECONDS = 3
 # Most of a small batch's cost is the same whatever its size, so after one, more work is left to gather.
 SMALL_BATCH_BYTES, GATHER_SECONDS = 100_000, 0.25
+
+
+def receive_and_wake(sender: User, parts: Iterable[Part], skipped: Skipped, **options: Any) -> Upload:
+    """Commit an upload with `receive`, and wake a worker for it."""
+    upload = receive(sender, parts, skipped, **options)
+    if upload.sources:
+        wake("uploads.digest")
+    return upload
 
 
 @app.task(name="uploads.digest")

@@ -76,7 +76,7 @@ def retry_upload(request: HttpRequest, pk: UUID) -> HttpResponse:
     user = signed_in(request)
     upload = get_object_or_404(Upload.objects.all() if user.is_admin else Upload.objects.filter(user=user), pk=pk)
     with transaction.atomic():
-        if retry(upload):
+        if retry(Upload.objects.filter(pk=upload.pk)):
             record(user, "uploads", "retry upload", upload)
             wake("uploads.digest")
             messages.success(request, "The upload is queued again. If it fails again, it comes back to this list.")

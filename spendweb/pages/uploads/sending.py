@@ -17,7 +17,7 @@ from ingest.sources.streams import MAX_FILE_BYTES
 from ingest.uploads.models import Route, Upload
 from ingest.uploads.receipts import receipt, with_receipts
 from spendweb.api.bodies import open_body
-from spendweb.api.uploads import receive
+from spendweb.jobs.uploads import receive_and_wake
 from spendweb.pages.accounts.guards import signed_in
 from spendweb.pages.uploads.outcome import outcome_of
 
@@ -48,7 +48,7 @@ def take_file(request: HttpRequest) -> HttpResponse:
     if not form.is_valid():
         return JsonResponse({"detail": "Say how the agent is paid for."}, status=400)
     try:
-        upload = receive(
+        upload = receive_and_wake(
             signed_in(request),
             reduce_upload(open_body(request), skipped),
             skipped,
