@@ -13,9 +13,9 @@ from ingest.uploads.digest import digest_batch
 from ingest.uploads.models import Upload
 from ingest.uploads.store import purge
 from spendweb.accounts.models import Organisation, User
-from spendweb.accounts.receiving import receive
 from spendweb.jobs.app import app, every
 from spendweb.jobs.wake import wake
+from spendweb.receiving import receive
 
 TURN_SECONDS = 3
 # Most of a small batch's cost is the same whatever its size, so after one, more work is left to gather.

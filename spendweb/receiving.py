@@ -6,6 +6,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from msgspec.structs import replace
 
+from ingest.drift.log import record_drift
 from ingest.records import Billing
 from ingest.sources.parts import Part, Refused, Skipped
 from ingest.uploads.models import Upload
@@ -39,7 +40,7 @@ def receive(
         declared = Billing(token.billing) if declared is Billing.UNKNOWN else declared
     own = Owner(sender.pk, sender.usage_ignored_until, is_unclaimed=is_collector)
     try:
-        return store_upload(
+        upload = store_upload(
             sender.pk,
             _declared(parts, declared, keeps_email=is_collector),
             skipped,
@@ -52,6 +53,8 @@ def receive(
     except Refused as refusal:
         refuse(sender.pk, route, str(refusal), name, was_interrupted=isinstance(refusal, Interrupted))
         raise
+    record_drift(skipped.drift, upload.received_at)
+    return upload
 
 
 def _declared(parts: Iterable[Part], declared: Billing, *, keeps_email: bool) -> Iterator[Part]:
