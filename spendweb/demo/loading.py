@@ -12,18 +12,18 @@ from ingest.ledger.models import AgentSession
 from ingest.sources.parts import Part, Skipped
 from ingest.uploads.digest import digest_waiting
 from ingest.uploads.models import Route
-from ingest.uploads.store import Owner, store
+from ingest.uploads.store import store_upload
 from spendweb.accounts.models import User
 from spendweb.budgets.alerts.evaluation import evaluate
-from spendweb.demo import cast, founding, programs, transcripts
-from spendweb.demo.cast import Calendar, Member
+from spendweb.demo import company, programs, setup, transcripts
+from spendweb.demo.company import Calendar, Member
 from spendweb.demo.models import Demo
 from spendweb.demo.sessions import Session, runaway, sessions_on
 from spendweb.insights.outcomes import record_outcome
 
 DAY = timedelta(days=1)
 WATCHED_DAYS = 7  # These arrive one by one, with alerts. Earlier ones arrive by the week, which is quicker.
-TELEMETRY_DAY = 2 * cast.LAST_MONDAY
+TELEMETRY_DAY = 2 * company.LAST_MONDAY
 
 
 def load(now: datetime, progress: Callable[[float], None]) -> None:
@@ -31,18 +31,18 @@ def load(now: datetime, progress: Callable[[float], None]) -> None:
     with ledger_write():
         demo = Demo.objects.first() or _begin(now)
         is_new, calendar = demo.pk is None, Calendar(demo.began_at)
-        start = max(demo.loaded_until, Calendar(now).midnight(cast.FIRST_DAY))
+        start = max(demo.loaded_until, Calendar(now).midnight(company.FIRST_DAY))
         if start >= now:
             return
         users = {user.email: user for user in User.objects.filter(is_active=True)}
         # Someone who tries the demo may have merged, erased or deactivated people.
-        senders = {member: users[member.email] for member in cast.MEMBERS if member.email in users}
+        senders = {member: users[member.email] for member in company.MEMBERS if member.email in users}
         for after, until in pairwise(_stops(start, now)):
             sent = [each for member, user in senders.items() for each in _send(member, user, after, until, calendar)]
             digest_waiting()
             _record_outcomes(sent)
             if is_new and until == now - (WATCHED_DAYS - 1) * DAY:
-                founding.set_budgets()  # Not at the start, as a project exists only once it has usage.
+                setup.set_budgets()  # Not at the start, as a project exists only once it has usage.
             if now - until < WATCHED_DAYS * DAY:
                 evaluate(until)
             progress((until - start) / (now - start))
@@ -58,8 +58,8 @@ def _begin(now: datetime) -> Demo:
     if User.objects.exists():
         raise ValidationError("This installation holds real data. Run `spendweb up --demo`, which keeps its own.")
     calendar = Calendar(now)
-    founding.found(calendar, now)
-    return Demo(began_at=now, loaded_until=calendar.midnight(cast.FIRST_DAY))
+    setup.create_organisation(calendar, now)
+    return Demo(began_at=now, loaded_until=calendar.midnight(company.FIRST_DAY))
 
 
 def _stops(start: datetime, now: datetime) -> list[datetime]:
@@ -68,7 +68,7 @@ def _stops(start: datetime, now: datetime) -> list[datetime]:
 
 
 def _send(member: Member, user: User, after: datetime, until: datetime, calendar: Calendar) -> list[Session]:
-    if member is cast.ASSISTANT:
+    if member is company.ASSISTANT:
         _store(user, programs.assistant_usage(after, until, calendar), Route.USAGE, until)
         return []
     sessions = _ended_between(after, until, member, calendar)
@@ -94,11 +94,10 @@ def _ended_between(after: datetime, until: datetime, member: Member, calendar: C
     # A working day in another time zone reaches into the days beside it.
     days = range(calendar.day_of(after - DAY / 2), calendar.day_of(until) + 1)
     sessions = [session for day in days for session in sessions_on(day, member, calendar)]
-    if member is cast.FIXER and after < calendar.began_at <= until:
+    if member is company.FIXER and after < calendar.began_at <= until:
         sessions.append(runaway(calendar))
     return [session for session in sessions if after < session.ended_at <= until]
 
 
 def _store(user: User, parts: Iterable[Part], route: str, at: datetime) -> None:
-    owner = Owner(user.pk, user.usage_ignored_until)
-    store(user.pk, ((owner, part) for part in parts), Skipped(), route=route, name="Made-up usage", now=at)
+    store_upload(user.pk, parts, Skipped(), route=route, name="Made-up usage", now=at)

@@ -10,12 +10,12 @@ from ingest.otlp.records import Signal
 from ingest.otlp.reduce import JSON, reduce_export
 from ingest.sources.parts import Part, Skipped
 from ingest.sources.usage import Record, Tokens, reduce_records
-from spendweb.demo import cast
-from spendweb.demo.cast import Calendar
+from spendweb.demo import company
+from spendweb.demo.company import Calendar
 from spendweb.demo.sessions import Call, Session
 from spendweb.demo.transcripts import UNCACHED_TOKENS, client_usd
 
-NEW_MODEL_DAY = cast.LAST_MONDAY + 2
+NEW_MODEL_DAY = company.LAST_MONDAY + 2
 QUESTIONS_BY_HOUR = {2: 4, 6: 5, 10: 20, 14: 22, 18: 22, 22: 14}  # It drafts answers in batches, every day of the week.
 
 
@@ -50,7 +50,7 @@ def assistant_usage(after: datetime, until: datetime, calendar: Calendar) -> lis
 
 def _answers_on(day: int, calendar: Calendar) -> Iterator[Record]:
     """The gateway has begun to send hard questions to a model that has no price yet."""
-    dice = Random(f"{cast.ASSISTANT.email} {day}")
+    dice = Random(f"{company.ASSISTANT.email} {day}")
     midnight = calendar.midnight(day).astimezone(UTC)
     for hour, questions in QUESTIONS_BY_HOUR.items():
         for number in range(questions):
@@ -58,11 +58,11 @@ def _answers_on(day: int, calendar: Calendar) -> Iterator[Record]:
             yield Record(
                 id=f"answer {day} {hour} {number}",
                 at=midnight + timedelta(hours=hour, seconds=20 * number),
-                provider=cast.GATEWAY,
-                model=cast.NEW_GATEWAY_MODEL if is_hard else cast.GATEWAY_MODEL,
+                provider=company.GATEWAY,
+                model=company.NEW_GATEWAY_MODEL if is_hard else company.GATEWAY_MODEL,
                 counted_by="client" if dice.random() < 0.3 else "provider",  # A streamed answer comes without counts.
                 tokens=Tokens(input=dice.randint(2_000, 8_000), cache_read=42_000, output=dice.randint(200, 1_200)),
                 billing="metered",
-                project=f"{cast.REMOTE}/help-centre",
-                agent=cast.ASSISTANT.agent,
+                project=f"{company.REMOTE}/help-centre",
+                agent=company.ASSISTANT.agent,
             )

@@ -6,15 +6,15 @@ from datetime import UTC, datetime, timedelta
 from random import Random
 from uuid import UUID
 
-from spendweb.demo import cast
-from spendweb.demo.cast import Calendar, Member
+from spendweb.demo import company
+from spendweb.demo.company import Calendar, Member
 
 SHARED_PREFIX_TOKENS = 14_000  # The agent's own prompt, which other sessions keep in the cache.
 SUMMARY_TOKENS = 9_000
 MOST_REQUESTS = 220
 TASKS_DAY, TASK_SHARE = -35, 0.55  # From when outcomes are reported, and for what share of the sessions.
 WEEKDAY_PACE = (1.0, 1.1, 1.1, 1.05, 0.8, 0.07, 0.05)
-SOLVE_RATES = {cast.SONNET: 0.55, cast.OPUS: 0.8, cast.NEW_OPUS: 0.85, cast.GPT: 0.45, cast.BIG_GPT: 0.7}
+SOLVE_RATES = {company.SONNET: 0.55, company.OPUS: 0.8, company.NEW_OPUS: 0.85, company.GPT: 0.45, company.BIG_GPT: 0.7}
 TOPICS = ("retry-logic", "flaky-test", "upgrade-deps", "pagination", "rate-limits", "slow-query", "error-messages")
 
 
@@ -54,17 +54,17 @@ class Session:
 
     @property
     def remote(self) -> str:
-        return f"{cast.REMOTE}/{self.project}"
+        return f"{company.REMOTE}/{self.project}"
 
 
 def sessions_on(day: int, member: Member, calendar: Calendar) -> Iterator[Session]:
     if day < member.joins or member.is_silent_on(day):
         return
     dice = Random(f"{member.email} {day}")
-    adoption = min(1, 1 + (day - 2 * cast.LAST_MONDAY) / 90)  # Use grew until two weeks ago.
-    is_nightly = member is cast.FIXER
+    adoption = min(1, 1 + (day - 2 * company.LAST_MONDAY) / 90)  # Use grew until two weeks ago.
+    is_nightly = member is company.FIXER
     count = 1 if is_nightly else int(member.pace * WEEKDAY_PACE[day % 7] * adoption + dice.random())
-    projects = ("checkout", "storefront", "api-gateway") if member.is_bot else cast.PROJECTS[member.team_on(day)]
+    projects = ("checkout", "storefront", "api-gateway") if member.is_bot else company.PROJECTS[member.team_on(day)]
     failed = None
     for number in range(count):
         hour = 2 if is_nightly else 8.5 + 8 * (number + dice.random()) / count
@@ -79,7 +79,7 @@ def sessions_on(day: int, member: Member, calendar: Calendar) -> Iterator[Sessio
         if failed:  # Another attempt at the same task.
             session.project, session.branch, session.task = failed.project, failed.branch, failed.task
         elif day >= TASKS_DAY and model in SOLVE_RATES and not member.is_bot and dice.random() < TASK_SHARE:
-            ticket = 100 * (day - cast.FIRST_DAY) + 4 * cast.MEMBERS.index(member) + number
+            ticket = 100 * (day - company.FIRST_DAY) + 4 * company.MEMBERS.index(member) + number
             session.task, session.branch = f"{project}#{ticket}", f"{member.handle}/{ticket}-{dice.choice(TOPICS)}"
         session.solved = bool(session.task) and dice.random() < SOLVE_RATES[model]
         failed = session if session.task and not session.solved else None
@@ -89,8 +89,10 @@ def sessions_on(day: int, member: Member, calendar: Calendar) -> Iterator[Sessio
 def runaway(calendar: Calendar) -> Session:
     """The bot loops on one failing test, until just before the demo is first opened."""
     dice = Random("runaway")
-    session = Session(_uuid(dice), replace(cast.FIXER, compacts_at_tokens=950_000), "payments", "test-fixer/flaky-test")
-    _Agent(session, dice, calendar.began_at, cast.OPUS, step_seconds=6).work(420)
+    session = Session(
+        _uuid(dice), replace(company.FIXER, compacts_at_tokens=950_000), "payments", "test-fixer/flaky-test"
+    )
+    _Agent(session, dice, calendar.began_at, company.OPUS, step_seconds=6).work(420)
     earlier = session.ended_at - calendar.began_at + timedelta(minutes=4)
     for call in session.calls:
         call.at -= earlier
@@ -123,7 +125,7 @@ class _Agent:
                 self._wait_for_prompt()
             prompted_at = self.at
             self._call().prompted_at = prompted_at
-            if member.agent == cast.CLAUDE and not member.is_bot and dice.random() < 0.09:
+            if member.agent == company.CLAUDE and not member.is_bot and dice.random() < 0.09:
                 self._delegate()
             for _ in range(requests if member.is_bot else dice.randint(2, 12)):
                 self._call()
@@ -135,13 +137,13 @@ class _Agent:
             pause = timedelta(minutes=dice.uniform(7, 45))
             if not self.session.on_plan:  # A plan's cache lasts an hour.
                 self.cached = 0
-        elif member.agent == cast.CLAUDE and dice.random() < member.switch_chance:
-            self.model, self.cached = cast.SONNET if self.model == cast.OPUS else cast.OPUS, 0
+        elif member.agent == company.CLAUDE and dice.random() < member.switch_chance:
+            self.model, self.cached = company.SONNET if self.model == company.OPUS else company.OPUS, 0
         self.at += pause
 
     def _delegate(self) -> None:
         name = f"{self.dice.getrandbits(32):08x}"
-        helper = _Agent(self.session, self.dice, self.at, cast.HAIKU, 5, name, 18_000)
+        helper = _Agent(self.session, self.dice, self.at, company.HAIKU, 5, name, 18_000)
         for _ in range(self.dice.randint(5, 12)):
             helper._call()
         self.at = helper.at

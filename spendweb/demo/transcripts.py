@@ -11,7 +11,7 @@ from ingest.records import Billing
 from ingest.sources.claude_code import statusline
 from ingest.sources.parts import Part, Skipped
 from ingest.sources.reading import reduce_upload
-from spendweb.demo import cast
+from spendweb.demo import company
 from spendweb.demo.sessions import Call, Session
 
 Rows = Iterator[dict[str, object]]
@@ -19,7 +19,7 @@ Rows = Iterator[dict[str, object]]
 CLAUDE_VERSION = "2.1.200"
 UNCACHED_TOKENS = 3
 # What the clients believe a million input tokens cost. One is out of date, which the cross-check of prices shows.
-CLIENT_RATES = {cast.HAIKU: 1, cast.SONNET: 2, cast.OPUS: 5, cast.NEW_OPUS: 5}
+CLIENT_RATES = {company.HAIKU: 1, company.SONNET: 2, company.OPUS: 5, company.NEW_OPUS: 5}
 WINDOWS = ((5 * 60, 16_000_000), (7 * 24 * 60, 70_000_000))  # Minutes, and the tokens that fill them.
 A_MONDAY_SECONDS = 4 * 24 * 3600  # Since 1970.
 
@@ -28,11 +28,13 @@ _lines = json.Encoder().encode_lines
 
 def parts_of(session: Session) -> Iterator[Part]:
     member = session.member
-    rows = {cast.CLAUDE: _claude, cast.CODEX: _codex, cast.GEMINI: _gemini, cast.PI: _pi}[member.agent](session)
+    rows = {company.CLAUDE: _claude, company.CODEX: _codex, company.GEMINI: _gemini, company.PI: _pi}[member.agent](
+        session
+    )
     declared = Billing.METERED if member.tells_billing and not member.plan else Billing.UNKNOWN
     for part in reduce_upload(io.BytesIO(_lines(rows)), Skipped()):
         yield replace(part, folder=session.folder, remote=session.remote, declared=declared)
-    if session.on_plan and member.plan == cast.PREMIUM:
+    if session.on_plan and member.plan == company.PREMIUM:
         windows = [{"used_percentage": percent, "resets_at": resets_at} for _, percent, resets_at in _windows(session)]
         status = {"rate_limits": dict(zip(("five_hour", "seven_day"), windows, strict=True))}
         yield from filter(None, [statusline.reduce(json.encode(status), session.ended_at)])
@@ -71,7 +73,7 @@ def _claude(session: Session) -> Rows:
         }
         if session.on_plan:
             usage["cache_creation"] = {"ephemeral_1h_input_tokens": call.fresh}
-        if session.is_fast and call.model in (cast.OPUS, cast.NEW_OPUS):
+        if session.is_fast and call.model in (company.OPUS, company.NEW_OPUS):
             usage["speed"] = "fast"
         stop_reason = None if call.is_cut_short else "tool_use"
         message = {"id": f"msg_{call.id}", "model": call.model, "stop_reason": stop_reason, "usage": usage}

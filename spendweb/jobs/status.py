@@ -9,7 +9,7 @@ from django.db.models import Min
 from redis import RedisError
 
 from ingest.ledger.reprice import pending_repricings
-from ingest.uploads.models import Piece, State
+from ingest.uploads.models import State, UploadChunk
 from ingest.uploads.receipts import failed_uploads, pending_uploads
 from spendweb.budgets.models import Delivery, DeliveryState
 from spendweb.jobs import heartbeats
@@ -58,7 +58,7 @@ def processes(now: datetime) -> Processes | None:
 
 
 def backlog(now: datetime) -> Backlog:
-    oldest = Piece.objects.filter(state=State.WAITING).aggregate(at=Min("received_at"))["at"]
+    oldest = UploadChunk.objects.filter(state=State.WAITING).aggregate(at=Min("received_at"))["at"]
     return Backlog(
         uploads_waiting=pending_uploads(),
         oldest_upload_seconds=max(0, (now - oldest).total_seconds()) if oldest else 0,

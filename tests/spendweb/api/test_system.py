@@ -6,7 +6,7 @@ from django.db import OperationalError, connection
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
-from ingest.uploads.models import Piece, Upload
+from ingest.uploads.models import Upload, UploadChunk
 from spendweb.jobs import heartbeats
 from spendweb.runner.health import is_healthy
 from spendweb.runner.roles import Role
@@ -73,7 +73,7 @@ def test_metrics_give_the_queue_failures_heartbeats_and_storage_and_name_nobody(
     ann, now = person(), timezone.now()
     for state, minutes in [("waiting", 10), ("waiting", 1), ("failed", 60), ("done", 90)]:
         common = {"user": ann, "received_at": now - timedelta(minutes=minutes)}
-        Piece.objects.create(upload=Upload.objects.create(**common), state=state, body=b"", size=0, **common)
+        UploadChunk.objects.create(upload=Upload.objects.create(**common), state=state, body=b"", size=0, **common)
     heartbeats.beat(redis_client, "uploads-worker", time.time())
     heartbeats.beat(redis_client, "scheduler", time.time() - 3600)
     heartbeats.count_failure(redis_client, "prices.reprice")
@@ -86,7 +86,7 @@ def test_metrics_give_the_queue_failures_heartbeats_and_storage_and_name_nobody(
     assert found["spendweb_heartbeat_age_seconds", "scheduler"] >= 3600
     assert ("spendweb_heartbeat_age_seconds", "jobs-worker") not in found
     assert found["spendweb_task_failures_total", "prices.reprice"] == 1
-    assert 0 < found["spendweb_table_bytes", "uploads_piece"] < found["spendweb_database_bytes",]
+    assert 0 < found["spendweb_table_bytes", "uploads_uploadchunk"] < found["spendweb_database_bytes",]
     assert "ann@" not in text
 
 

@@ -9,11 +9,11 @@ from django.core.management import CommandError, call_command
 from django.db.models import Sum
 
 from ingest.ledger.models import Column, Request
-from ingest.uploads.models import Piece
+from ingest.uploads.models import UploadChunk
 from spendweb.accounts import links, people
 from spendweb.accounts.models import Organisation, User
 from spendweb.budgets.models import Alert, AlertKind, Budget, Channel
-from spendweb.demo import cast, loading
+from spendweb.demo import company, loading
 from spendweb.demo.models import Demo
 from spendweb.insights.models import Attempt
 from spendweb.reports.pending import pending_jobs
@@ -23,7 +23,7 @@ MONDAY = datetime(2027, 1, 4, 0, 30, tzinfo=UTC)
 
 @pytest.fixture(autouse=True)
 def one_week(db, monkeypatch):
-    monkeypatch.setattr(cast, "FIRST_DAY", cast.LAST_MONDAY)
+    monkeypatch.setattr(company, "FIRST_DAY", company.LAST_MONDAY)
     call_command("load_prices", stdout=io.StringIO())
 
 
@@ -36,9 +36,9 @@ def test_it_tells_its_story_through_uploads_and_is_topped_up_without_counting_tw
 
     assert "made up" in Organisation.current().name
     assert set(Request.objects.values_list("column", flat=True)) == set(Column.values)
-    assert set(Piece.objects.values_list("state", flat=True)) == {"done"}
-    assert not Piece.objects.exclude(skipped={}).exists()
-    assert Piece.objects.aggregate(n=Sum("updated"))["n"] > 0  # Telemetry met the transcripts.
+    assert set(UploadChunk.objects.values_list("state", flat=True)) == {"done"}
+    assert not UploadChunk.objects.exclude(skipped={}).exists()
+    assert UploadChunk.objects.aggregate(n=Sum("updated"))["n"] > 0  # Telemetry met the transcripts.
     assert set(Alert.objects.values_list("kind", flat=True)) >= set(AlertKind.values) - {AlertKind.FORECAST}
     assert not Channel.objects.exists()
     assert set(Attempt.objects.values_list("solved", flat=True)) == {True, False}
@@ -46,14 +46,19 @@ def test_it_tells_its_story_through_uploads_and_is_topped_up_without_counting_tw
     assert pending_jobs() == 0
     assert Request.objects.latest("occurred_at").occurred_at <= MONDAY
 
-    before = Request.objects.count(), Piece.objects.count(), User.objects.count(), Budget.objects.count()
+    before = Request.objects.count(), UploadChunk.objects.count(), User.objects.count(), Budget.objects.count()
     load(MONDAY)
-    assert (Request.objects.count(), Piece.objects.count(), User.objects.count(), Budget.objects.count()) == before
+    assert (
+        Request.objects.count(),
+        UploadChunk.objects.count(),
+        User.objects.count(),
+        Budget.objects.count(),
+    ) == before
 
     later = MONDAY + timedelta(days=2)
     load(later)
     assert later - timedelta(hours=4) < Request.objects.latest("occurred_at").occurred_at <= later
-    assert Piece.objects.aggregate(n=Sum("duplicate"))["n"] == 0
+    assert UploadChunk.objects.aggregate(n=Sum("duplicate"))["n"] == 0
     assert (User.objects.count(), Budget.objects.count()) == before[2:]
 
 
@@ -65,7 +70,7 @@ def test_a_load_that_stops_halfway_leaves_nothing_behind():
     with pytest.raises(KeyboardInterrupt):
         loading.load(MONDAY, crash)
 
-    assert not any(model.objects.exists() for model in (Demo, User, Request, Piece, Budget))
+    assert not any(model.objects.exists() for model in (Demo, User, Request, UploadChunk, Budget))
 
 
 def test_it_refuses_an_installation_that_has_people():
@@ -79,7 +84,7 @@ def test_it_refuses_an_installation_that_has_people():
 
 def test_each_start_prints_a_new_sign_in_link_for_the_admin(monkeypatch):
     monkeypatch.setattr("django.utils.timezone.now", lambda: MONDAY)
-    admin = people.find_or_create(cast.ADMIN.email, role="admin")
+    admin = people.find_or_create(company.ADMIN.email, role="admin")
     Demo.objects.create(began_at=MONDAY, loaded_until=MONDAY)
     output = io.StringIO()
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from ingest.uploads.models import Piece, Upload
+from ingest.uploads.models import Upload, UploadChunk
 from spendweb.jobs import heartbeats
 from tests.factories import person
 
@@ -34,7 +34,7 @@ def test_a_silent_worker_and_the_queue_behind_it_are_named(client, admin, redis_
     for role, age in zip(heartbeats.ROLES, (3600, 0, 0), strict=True):
         heartbeats.beat(redis_client, role, time.time() - age)
     common = {"user": admin, "received_at": timezone.now() - timedelta(hours=2)}
-    Piece.objects.create(upload=Upload.objects.create(**common), body=b"", size=0, **common)
+    UploadChunk.objects.create(upload=Upload.objects.create(**common), body=b"", size=0, **common)
     text = client.get("/system").text
     assert "No uploads worker is running." in text
     assert "An upload has waited 2 h" in text

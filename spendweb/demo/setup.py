@@ -13,17 +13,17 @@ from spendweb.accounts import organisation, people, teams
 from spendweb.accounts.models import Team, User
 from spendweb.budgets.editing import save_budget
 from spendweb.budgets.models import Budget, Meter, Period, Scope
-from spendweb.demo import cast
-from spendweb.demo.cast import Calendar
+from spendweb.demo import company
+from spendweb.demo.company import Calendar
 
 DISCOUNT_DAY, DISCOUNT_PERCENT = -49, Decimal(10)
 
 
-def found(calendar: Calendar, now: datetime) -> None:
-    admin = people.find_or_create(cast.ADMIN.email, name=cast.ADMIN.name, role=cast.ADMIN.role)
-    organisation.update({"name": cast.NAME, "time_zone": cast.ZONE}, now=now, actor=admin)
-    by_name = {name: teams.create(name, actor=admin) for name in cast.PROJECTS}
-    for member in cast.MEMBERS:
+def create_organisation(calendar: Calendar, now: datetime) -> None:
+    admin = people.find_or_create(company.ADMIN.email, name=company.ADMIN.name, role=company.ADMIN.role)
+    organisation.update({"name": company.NAME, "time_zone": company.ZONE}, now=now, actor=admin)
+    by_name = {name: teams.create(name, actor=admin) for name in company.PROJECTS}
+    for member in company.MEMBERS:
         user = people.find_or_create(
             member.email, actor=admin, name=member.name, role=member.role, is_bot=member.is_bot
         )
@@ -38,12 +38,16 @@ def found(calendar: Calendar, now: datetime) -> None:
                 Seat(user=user, plan=plan, valid_from=joined_at, monthly_fee_usd=plan.monthly_fee_usd or 0), admin
             )
 
-    agreed_at, first_at = calendar.midnight(DISCOUNT_DAY), calendar.midnight(cast.FIRST_DAY)
+    agreed_at, first_at = calendar.midnight(DISCOUNT_DAY), calendar.midnight(company.FIRST_DAY)
     discount = Discount(
         provider="anthropic", percent=DISCOUNT_PERCENT, valid_from=agreed_at, source="A made-up contract"
     )
     alias = Alias(
-        provider=cast.GATEWAY, name=cast.GATEWAY_MODEL, model=cast.HAIKU, priced_as="anthropic", valid_from=first_at
+        provider=company.GATEWAY,
+        name=company.GATEWAY_MODEL,
+        model=company.HAIKU,
+        priced_as="anthropic",
+        valid_from=first_at,
     )
     prices.save(discount, admin)
     prices.save(alias, admin)
@@ -52,9 +56,11 @@ def found(calendar: Calendar, now: datetime) -> None:
 
 def set_budgets() -> None:
     """Those of the bots roll, so that one is over and one near its limit on whichever day the demo is loaded."""
-    admin, fixer, assistant = (User.objects.get(email=each.email) for each in (cast.ADMIN, cast.FIXER, cast.ASSISTANT))
+    admin, fixer, assistant = (
+        User.objects.get(email=each.email) for each in (company.ADMIN, company.FIXER, company.ASSISTANT)
+    )
     checkout, mobile = (Team.objects.get(name=name) for name in ("Checkout", "Mobile"))
-    infrastructure = Project.objects.get(key=f"{cast.REMOTE}/infrastructure")
+    infrastructure = Project.objects.get(key=f"{company.REMOTE}/infrastructure")
     for budget in (
         Budget(name="All agents", limit=3000),
         Budget(name="Checkout team", scope=Scope.TEAM, team=checkout, limit=600),

@@ -93,7 +93,7 @@ class Member:
         return bool(self.plan) and (self.leaves_key_set is None or day < self.leaves_key_set)
 
 
-_DEARER = (LAST_MONDAY, OPUS)
+_MOVES_TO_OPUS = (LAST_MONDAY, OPUS)
 
 ADMIN = Member("Ada Example", "Platform", CLAUDE, NEW_OPUS, 1.2, role="admin", sends_telemetry=True)
 FIXER = Member("Test Fixer", "Platform", CLAUDE, SONNET, 1, is_bot=True, usual_requests=45)
@@ -101,12 +101,12 @@ REVIEWER = Member("Review Bot", "Platform", CODEX, GPT, 2.5, is_bot=True, usual_
 ASSISTANT = Member("Help Assistant", "Support", "help-assistant", GATEWAY_MODEL, 0, is_bot=True)
 
 MEMBERS = (
-    Member("Bo Sample", "Checkout", CLAUDE, SONNET, 1.9, role="lead", takes_up=_DEARER, sends_telemetry=True),
-    Member("Cleo Placeholder", "Checkout", CLAUDE, SONNET, 2.4, BERLIN, takes_up=_DEARER, sends_telemetry=True),
-    Member("Dev Madeup", "Checkout", CLAUDE, SONNET, 2.0, INDIA, takes_up=_DEARER),
-    Member("Edie Fictional", "Checkout", CLAUDE, SONNET, 1.6, EAST, takes_up=_DEARER, break_chance=0.4),
+    Member("Bo Sample", "Checkout", CLAUDE, SONNET, 1.9, role="lead", takes_up=_MOVES_TO_OPUS, sends_telemetry=True),
+    Member("Cleo Placeholder", "Checkout", CLAUDE, SONNET, 2.4, BERLIN, takes_up=_MOVES_TO_OPUS, sends_telemetry=True),
+    Member("Dev Madeup", "Checkout", CLAUDE, SONNET, 2.0, INDIA, takes_up=_MOVES_TO_OPUS),
+    Member("Edie Fictional", "Checkout", CLAUDE, SONNET, 1.6, EAST, takes_up=_MOVES_TO_OPUS, break_chance=0.4),
     Member("Finn Pretend", "Checkout", CODEX, GPT, 1.2, plan=BUSINESS),
-    Member("Gia Invented", "Mobile", CLAUDE, SONNET, 1.3, BERLIN, transfers=(-35, "Checkout"), takes_up=_DEARER),
+    Member("Gia Invented", "Mobile", CLAUDE, SONNET, 1.3, BERLIN, transfers=(-35, "Checkout"), takes_up=_MOVES_TO_OPUS),
     ADMIN,
     Member("Hal Notreal", "Platform", CLAUDE, OPUS, 0.9, WEST, compacts_at_tokens=700_000, usual_requests=85),
     Member("Ines Imaginary", "Platform", CLAUDE, NEW_OPUS, 1.3, BERLIN, fast_chance=0.9),
