@@ -1,38 +1,39 @@
-"""Applies the allow-lists: decoded records in, rows with only allowed and bounded values out."""
+"""Applies the allow-lists: turns decoded records into rows that hold only allowed values of limited size."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import cache, lru_cache
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Raw, inspect, structs
+from msgspec import inspect, structs
 
-from ingest.otlp.readers import EMAIL, row_type
-from ingest.otlp.records import MAX_RECORDS, Record
-from ingest.otlp.rows import Row
+from ingest.otlp.records import MAX_RECORDS, TAG, Record
+from ingest.otlp.rows import EMAIL, TAGS, Row, email_address
 from ingest.sources.dates import IMPOSSIBLE_DATE
 from ingest.sources.decoding import BAD_COUNT
-from ingest.sources.parts import Part, Skipped, TooLarge
+from ingest.sources.parts import Skipped, TooLarge
 from ingest.sources.remotes import MAX_REMOTE_LENGTH, host_and_path
-from ingest.sources.values import EARLIEST, LATEST_AHEAD, fitting
+from ingest.sources.values import EARLIEST, LATEST_AHEAD
+from ingest.tags import usable_tags
 
-SOURCE_NAME = "otlp"
-VERSION = 1
-ROWS_PER_PART = 1000
 BROKEN_RECORD = "not a valid OTLP record"
 REMOTE = "vcs.repository.url.full"
+NULLS = frozenset(("null", "None", "undefined", "NaN", "nan"))  # How exporters write a count that they do not have.
 
-Email = Annotated[str, Meta(pattern=r"\A[\w.+'=%-]{1,64}@[\w.-]{1,189}\Z")]
-Addressed = tuple[str, Row]  # With the address that the record names, if any.
+Addressed = tuple[str, Row]  # With the email address that the record names, if any.
 
 _remote = lru_cache(maxsize=256)(host_and_path)
 
 
 def allowed_rows(
-    records: Iterable[Record | None], skipped: Skipped, now: datetime, line: int | None = None
+    records: Iterable[Record | None],
+    row_type: Callable[[Record], type[Row] | None],
+    skipped: Skipped,
+    now: datetime,
+    line: int | None = None,
 ) -> Iterator[Addressed]:
-    """The records that hold usage. Those that cannot be used are reported in `skipped`, and the others ignored."""
+    """The records that hold usage. Those that cannot be used are reported in `skipped`, and the others are ignored."""
     latest = now + LATEST_AHEAD
     for count, record in enumerate(records, 1):
         if count > MAX_RECORDS:
@@ -46,42 +47,38 @@ def allowed_rows(
         elif not EARLIEST <= row.at <= latest:
             skipped.add(IMPOSSIBLE_DATE, line)
         else:
-            yield fitting(record[EMAIL].strip().lower(), Email) if EMAIL in record else "", row
-
-
-def parts_of(rows: Iterable[Addressed]) -> Iterator[Part]:
-    """A part for each address, and another whenever enough rows are held."""
-    held: dict[str, list[Row]] = {}
-    for count, (email, row) in enumerate(rows, 1):
-        held.setdefault(email, []).append(row)
-        if count % ROWS_PER_PART == 0:
-            yield from _parts(held)
-            held = {}
-    yield from _parts(held)
-
-
-def _parts(held: dict[str, list[Row]]) -> Iterator[Part]:
-    for email, rows in held.items():
-        yield Part(SOURCE_NAME, VERSION, Raw(msgspec.json.encode(rows)), email=email)
+            yield email_address(record[EMAIL]) if EMAIL in record else "", row
 
 
 def _row(record: Record, kind: type[Row]) -> Row | None:
-    """Leaves out each attribute that does not fit, as the record may still hold spend. A bad count spoils it."""
+    """None if a count is bad. Any other attribute that does not fit is left out, because the usage is still real."""
     if REMOTE in record:
         record[REMOTE] = _remote(record[REMOTE][: MAX_REMOTE_LENGTH + 1])
+    record.pop(TAGS, None)
     try:
-        return msgspec.convert(record, kind, strict=False)
+        row = msgspec.convert(record, kind, strict=False)
     except msgspec.ValidationError:
-        pass
+        if not _remove_misfits(record, kind):
+            return None
+        row = msgspec.convert(record, kind, strict=False)
+    if TAG in "".join(record):  # Much faster than a loop, and most records have no tags.
+        row.tags = usable_tags({name[len(TAG) :]: value for name, value in record.items() if name.startswith(TAG)})
+    for name in kind.required_counts:
+        if name not in record:
+            row.count_is_absent = True
+    return row
+
+
+def _remove_misfits(record: Record, kind: type[Row]) -> bool:
     for name, value_type, is_count in _fields(kind):
         if name in record:
             try:
                 msgspec.convert(record[name], value_type, strict=False)
             except msgspec.ValidationError:
-                if is_count:
-                    return None
+                if is_count and record[name] not in NULLS:
+                    return False
                 del record[name]
-    return msgspec.convert(record, kind, strict=False)
+    return True
 
 
 @cache

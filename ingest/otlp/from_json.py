@@ -17,6 +17,7 @@ from ingest.otlp.records import (
     check_elements,
     inheritable,
     series_of,
+    size_limit,
 )
 from ingest.sources.parts import Refused
 
@@ -216,7 +217,7 @@ def _read_metric(raw: Raw, context: Record, wanted: Wanted) -> Iterator[Record]:
 def _read(message: Attributed, context: Record, wanted: Wanted) -> Record:
     record = context.copy()
     for pair in message.attributes or ():
-        if pair.key in wanted and len(pair.value) <= wanted[pair.key] and (text := _text(pair.value)):
+        if len(pair.value) <= size_limit(pair.key, wanted) and (text := _text(pair.value)):
             record[pair.key] = text
     return record
 

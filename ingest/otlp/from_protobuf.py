@@ -10,7 +10,7 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric, NumberDataPoint, 
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from ingest.otlp.records import CUMULATIVE, STATUS_ERROR, TOKEN_METRIC, Record, Signal, Wanted, inheritable, series_of
+from ingest.otlp.records import CUMULATIVE, STATUS_ERROR, TAG, TOKEN_METRIC, Record, Signal, Wanted, inheritable, series_of
 from ingest.otlp.wire import Extent, Wire
 from ingest.sources.parts import Refused
 
@@ -107,7 +107,7 @@ class _Decoder:
         self.wire.spend(len(attributes))
         wanted, record = self.wanted, context.copy()
         for pair in attributes:
-            if (name := pair.key) in wanted:
+            if (name := pair.key) in wanted or name.startswith(TAG):
                 value = pair.value
                 if text := value.string_value or _text(value):
                     record[name] = text

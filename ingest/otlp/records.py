@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from hashlib import blake2b
+from itertools import islice
 
 from ingest.sources.parts import TooLarge
+from ingest.tags import MAX_TAGS
 
 MAX_EXPORT_BYTES = 32 * 2**20  # After decompression.
 MAX_ELEMENTS = 1_500_000  # Each takes time and memory however few bytes it has.
@@ -15,6 +17,7 @@ MAX_VALUE_BYTES = 4096
 TOKEN_METRIC = "claude_code.token.usage"
 STATUS_ERROR = 2
 CUMULATIVE = 2
+TAG = "spendweb.tag."  # Followed by the tag's key.
 
 # Attributes by their own names, and the fields around them under names that begin with "otel.".
 Record = dict[str, str]
@@ -34,8 +37,20 @@ def check_elements(count: int) -> None:
 
 
 def inheritable(resource: Record) -> Record:
-    """Every record takes on its resource's attributes, so a long one would be worked on many times over."""
-    return {name: value for name, value in resource.items() if len(value) <= MAX_VALUE_BYTES}
+    """Every record gets a copy of its resource's attributes, so their size and number are limited."""
+    surplus = set(islice(sorted(name for name in resource if name.startswith(TAG)), 4 * MAX_TAGS, None))
+    return {name: value for name, value in resource.items() if len(value) <= MAX_VALUE_BYTES and name not in surplus}
+
+
+def size_limit(name: str, wanted: Wanted) -> int:
+    """The most bytes that are read of an attribute, or -1 if it is not read at all."""
+    return wanted.get(name) or (MAX_VALUE_BYTES if name.startswith(TAG) else -1)
+
+
+def whole_number(record: Record, name: str) -> int:
+    """Zero for anything else. The allow-list refuses a bad count later."""
+    text = record.get(name, "")
+    return int(text) if text.isdecimal() and len(text) < 20 else 0
 
 
 def series_of(attributes: Iterable[tuple[str, str]]) -> str:

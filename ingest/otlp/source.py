@@ -1,27 +1,34 @@
-"""OTLP as an entry of the registry: export files in, and stored rows normalised."""
+"""OTLP as an entry of the source registry."""
 
 import operator
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import reduce
 
 import msgspec
-from msgspec import Raw
-from msgspec.structs import replace
 
 from ingest.otlp import from_json
-from ingest.otlp.allow import SOURCE_NAME, VERSION, Addressed, allowed_rows, parts_of
-from ingest.otlp.readers import EMAIL, READERS, ROWS, WANTED, kept_attributes
-from ingest.otlp.rows import Row
-from ingest.records import Normalised, Observation, SessionFacts
+from ingest.otlp.allow import Addressed, allowed_rows
+from ingest.otlp.normalise import normalise_rows
+from ingest.otlp.readers import READERS, ROWS, WANTED, row_type
+from ingest.otlp.rows import EMAIL
+from ingest.records import Normalised
+from ingest.sources.base import Fields, JsonLines, Source
+from ingest.sources.batching import parts_by_person
 from ingest.sources.decoding import MAX_UNREADABLE_LINES
 from ingest.sources.parts import Part, Refused, Skipped
-from ingest.sources.shape import Source
+from ingest.sources.recipes import Recipe, as_exports
+
+NAME, VERSION = "otlp", 2
 
 _decode_rows = msgspec.json.Decoder(list[reduce(operator.or_, ROWS)]).decode  # type: ignore[misc]
 
 
-def recognises(fields: Mapping[str, Raw]) -> bool:
+def parts_of(rows: Iterable[Addressed]) -> Iterator[Part]:
+    return parts_by_person(rows, NAME, VERSION)
+
+
+def recognises(fields: Fields) -> bool:
     return not fields.keys().isdisjoint(("resourceSpans", "resourceLogs", "resourceMetrics"))
 
 
@@ -36,7 +43,7 @@ def _rows_of_lines(lines: Iterable[bytes], skipped: Skipped, now: datetime) -> I
         if not line or line.isspace():
             continue
         try:
-            yield from allowed_rows(from_json.decode(line, WANTED), skipped, now, number)
+            yield from allowed_rows(from_json.decode(line, WANTED), row_type, skipped, now, number)
         except Refused as refusal:
             skipped.add(str(refusal), number)
             if (unreadable := unreadable + 1) > MAX_UNREADABLE_LINES:
@@ -44,31 +51,48 @@ def _rows_of_lines(lines: Iterable[bytes], skipped: Skipped, now: datetime) -> I
 
 
 def normalise(part: Part) -> Normalised:
-    found = Normalised()
-    sessions: dict[tuple[str, str, str, str], tuple[Row, datetime, datetime]] = {}
-    for row in _decode_rows(part.rows):
-        usage, project = row.usage(), row.project
-        if isinstance(usage, Observation):
-            if project or row.remote:
-                usage = replace(usage, project=project, remote="" if usage.session else row.remote)
-            found.observations.append(usage)
-        else:
-            found.totals.append(usage)
-        if usage.session:
-            place, began_at = (usage.agent, usage.session, row.remote, project), row.began_at
-            _, first, last = sessions.get(place, (row, began_at, usage.occurred_at))
-            sessions[place] = row, min(first, began_at), max(last, usage.occurred_at)
-    found.sessions = [
-        SessionFacts(agent, key, first, last, remote=remote, project=project, client_version=row.client_version())
-        for (agent, key, remote, project), (row, first, last) in sessions.items()
-    ]
-    return found
+    return normalise_rows(_decode_rows(part.rows))
+
+
+def recipe(url: str, token: str) -> Recipe:
+    variables = {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": url,
+        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+        "OTEL_EXPORTER_OTLP_HEADERS": f"Authorization=Bearer%20{token}",
+        "OTEL_RESOURCE_ATTRIBUTES": "spendweb.project=my-project",
+    }
+    return Recipe(
+        "Your own applications",
+        "prompts and replies, with most instrumentations",
+        "Spendweb reads the spans of OpenTelemetry GenAI, OpenLLMetry, OpenInference, pydantic-ai, the Anthropic SDK, "
+        "the Vercel AI SDK, Google ADK and Strands. It discards prompts and replies as they arrive.",
+        (
+            ("Set in the application’s environment", as_exports(variables)),
+            ("With the Vercel AI SDK 6, add to each call", "experimental_telemetry: { isEnabled: true }"),
+            (
+                "With the Vercel AI SDK 7, register the OpenTelemetry integration of this package",
+                "npm install @ai-sdk/otel",
+            ),
+            (
+                "With Google ADK, call at start-up",
+                "from google.adk.telemetry.setup import maybe_set_otel_providers\nmaybe_set_otel_providers()",
+            ),
+            (
+                "With Strands, call at start-up",
+                "from strands.telemetry import StrandsTelemetry\nStrandsTelemetry().setup_otlp_exporter()",
+            ),
+        ),
+    )
 
 
 SOURCE = Source(
-    name=SOURCE_NAME,
+    name=NAME,
     title="OpenTelemetry",
     version=VERSION,
-    fields=tuple(sorted({EMAIL}.union(*map(kept_attributes, READERS)))),
+    reader_version=2,
+    fields=tuple(sorted({EMAIL}.union(*(reader.attributes() for reader in READERS)))),
     normalise=normalise,
+    formats=(JsonLines(recognises, reduce_lines),),
+    location="The JSON Lines of a Collector’s file exporter",
+    recipe=recipe,
 )

@@ -1,13 +1,13 @@
 """Splits protobuf messages without parsing them.
 
-A parsed message can take ninety times its size in memory, so the parser is only ever handed one record of bounded size.
+The stock parser needs 345 MB for 4 MiB of empty spans, and exports may be 32 MiB. So it only gets one record at a time.
 """
 
 from collections.abc import Collection, Iterator
 
 from google.protobuf.message import DecodeError
 
-from ingest.otlp.records import MAX_VALUE_BYTES, Wanted, check_elements
+from ingest.otlp.records import MAX_VALUE_BYTES, Wanted, check_elements, size_limit
 
 Extent = tuple[int, int]  # Where a message starts and ends in the body.
 
@@ -76,7 +76,7 @@ class Wire:
         for tag, start, value, end in self.fields(record):
             if tag == attributes_field << 3 | LENGTH_DELIMITED:
                 name = self.text((value, end), 1)
-                if end - value <= wanted.get(name, -1) and self._is_plain((value, end)):
+                if end - value <= size_limit(name, wanted) and self._is_plain((value, end)):
                     kept[name] = self.body[start:end]
             elif tag >> 3 in fields and end - value <= MAX_VALUE_BYTES:
                 kept[tag] = self.body[start:end]

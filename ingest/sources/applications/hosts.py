@@ -1,6 +1,9 @@
-"""Who bills for a call to a host. An SDK gives its own maker's name for any server that speaks the same protocol."""
+"""The provider and region that a host name shows. An SDK names its own maker for any server with the same protocol."""
 
+import re
 from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
 _DOMAINS = {
     "openai.azure.com": "azure",
@@ -8,6 +11,7 @@ _DOMAINS = {
     "services.ai.azure.com": "azure",
     "generativelanguage.googleapis.com": "google",
     "openrouter.ai": "openrouter",
+    "ai-gateway.vercel.sh": "vercel",
     "deepseek.com": "deepseek",
     "moonshot.ai": "moonshot",
     "z.ai": "zai",
@@ -20,19 +24,32 @@ _DOMAINS = {
     "githubcopilot.com": "github-copilot",
     "ghe.com": "github-copilot",
 }
-_RESIDENCIES = {"us.api.openai.com": "us", "eu.api.openai.com": "eu"}
+_OPENAI_REGIONS = {"us.api.openai.com": "us", "eu.api.openai.com": "eu"}
+_BEDROCK = re.compile(r"(?:[\w-]+\.)?bedrock[\w-]*\.([a-z0-9-]+)\.(?:vpce\.)?(?:amazonaws\.com|api\.aws)")
+_VERTEX = re.compile(r"(?:([a-z0-9-]+)-)?aiplatform(?:\.([a-z0-9-]+)\.rep)?\.googleapis\.com")
+
+
+class Endpoint(NamedTuple):
+    """A field is empty where the host does not show it, as for a gateway."""
+
+    provider: str
+    geo: str
 
 
 @lru_cache(maxsize=256)
-def provider_at(host: str) -> str:
-    """Empty where the host tells nothing, as for a gateway."""
-    dotted = "." + host.lower()
-    if dotted.startswith(".bedrock") and dotted.endswith((".amazonaws.com", ".api.aws")):
-        return "bedrock"
-    if dotted.endswith("aiplatform.googleapis.com"):
-        return "vertex"
-    return next((name for domain, name in _DOMAINS.items() if dotted.endswith("." + domain)), "")
+def endpoint_at(host: str) -> Endpoint:
+    name = host.lower().partition(":")[0]
+    if found := _BEDROCK.fullmatch(name):
+        return Endpoint("bedrock", found[1])
+    if found := _VERTEX.fullmatch(name):
+        return Endpoint("vertex", found[1] or found[2] or "global")
+    provider = next((provider for domain, provider in _DOMAINS.items() if f".{name}".endswith(f".{domain}")), "")
+    return Endpoint(provider, _OPENAI_REGIONS.get(name, ""))
 
 
-def geo_at(host: str) -> str:
-    return _RESIDENCIES.get(host, "")
+def host_of(url: str) -> str:
+    """Only the host, because the rest of a URL can hold a credential."""
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""

@@ -12,10 +12,13 @@ from ingest.sources.values import Count, Id, Model, Total, Usd, Word, client_fig
 PURPOSES = {"compact": "compaction", "web_search_tool": "web_search", "generate_session_title": "title"}
 # Where each type of the token metric goes among a total's five counts and its searches.
 COUNT_PLACES = {"input": 0, "cacheRead": 1, "cacheCreation": 2, "output": 4}
+COUNTS = ("input_tokens", "cache_read_tokens", "cache_creation_tokens", "output_tokens")
 OWN_API = ("", "firstParty", "customEndpoint")
 
 
 class ApiRequest(LogRow, tag="claude-code.event"):
+    required_counts = ("input_tokens", "output_tokens")
+
     session: Id = attribute("session.id")
     version: Word = attribute("service.version")
     route: Word = attribute("anthropic.provider")
@@ -36,7 +39,7 @@ class ApiRequest(LogRow, tag="claude-code.event"):
 
     @staticmethod
     def holds_usage(record: Record) -> bool:
-        return record.get("event.name") in ("api_request", "claude_code.api_request") and "input_tokens" in record
+        return record.get("event.name") in ("api_request", "claude_code.api_request")
 
     def client_version(self) -> str:
         return self.version
@@ -72,6 +75,8 @@ class ApiRequest(LogRow, tag="claude-code.event"):
 
 
 class LlmRequest(SpanRow, tag="claude-code.span"):
+    required_counts = ("input_tokens", "output_tokens")
+
     session: Id = attribute("session.id")
     version: Word = attribute("service.version")
     route: Word = attribute("anthropic.provider")
@@ -93,8 +98,11 @@ class LlmRequest(SpanRow, tag="claude-code.span"):
 
     @staticmethod
     def holds_usage(record: Record) -> bool:
-        counts = (record.get(name, "0") for name in ("input_tokens", "cache_read_tokens", "cache_creation_tokens"))
-        return record["otel.name"] == "claude_code.llm_request" and any(count != "0" for count in counts)
+        if record["otel.name"] != "claude_code.llm_request":
+            return False
+        if any(record.get(name, "0") != "0" for name in COUNTS):
+            return True
+        return "input_tokens" not in record and record.get("success", "").lower() == "true"
 
     def client_version(self) -> str:
         return self.version

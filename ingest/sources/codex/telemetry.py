@@ -11,6 +11,8 @@ SIGN_INS = {"apikey": Billing.METERED, "chatgpt": Billing.SUBSCRIPTION}
 
 
 class ResponseCompleted(LogRow, tag="codex.event"):
+    required_counts = ("input_token_count", "output_token_count")
+
     thread: Id = attribute("conversation.id")
     version: Word = attribute("app.version")
     model: Model = UNKNOWN_MODEL
@@ -26,7 +28,9 @@ class ResponseCompleted(LogRow, tag="codex.event"):
     @staticmethod
     def holds_usage(record: Record) -> bool:
         # Over SSE each call has a second such event, without counts.
-        return record.get("event.name") == "codex.sse_event" and "input_token_count" in record
+        return record.get("event.name") == "codex.sse_event" and (
+            "input_token_count" in record or "output_token_count" in record
+        )
 
     def client_version(self) -> str:
         return self.version
@@ -51,7 +55,7 @@ class ResponseCompleted(LogRow, tag="codex.event"):
             session=self.thread,
             evidence=SIGN_INS.get(self.auth_mode.lower(), Billing.UNKNOWN) if is_openais else Billing.UNKNOWN,
             branch=self.branch,
-            purpose="" if output or self.ttft_ms else "warm_up",
+            purpose="" if output or self.ttft_ms or self.count_is_absent else "warm_up",
             tier=tier(self.service_tier),
         )
 

@@ -4,7 +4,7 @@ from ingest.otlp.records import Record
 from ingest.otlp.rows import UNKNOWN_MODEL, Reader, SpanRow, attribute
 from ingest.records import Channel, Counted, Observation
 from ingest.sources import keys, providers
-from ingest.sources.applications.hosts import provider_at
+from ingest.sources.applications.hosts import endpoint_at
 from ingest.sources.copilot_cli.identity import AGENT
 from ingest.sources.values import Count, Id, Model, Word
 
@@ -20,6 +20,8 @@ SPELLINGS = {
 
 
 class Chat(SpanRow, tag="copilot-cli.span"):
+    required_counts = ("gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens")
+
     session: Id = attribute("gen_ai.conversation.id")
     version: Word = attribute("service.version")
     system: Word = attribute("gen_ai.provider.name")
@@ -60,13 +62,15 @@ class Chat(SpanRow, tag="copilot-cli.span"):
             counted=Counted.PROVIDER if self.prompt or self.output else Counted.MISSING,
             session=self.session,
             branch=self.branch,
+            geo=endpoint_at(self.host).geo,
             duration_ms=self.duration_ms,
         )
 
     def _provider(self, model: str) -> str:
         """The span says `github` for an own OpenAI key too. Only the host that was called tells them apart."""
-        named = provider_at(self.host) or providers.provider(self.system)
-        elsewhere = named == GITHUB and self.host and provider_at(self.host) != GITHUB
+        hosted_by = endpoint_at(self.host).provider
+        named = hosted_by or providers.provider(self.system)
+        elsewhere = named == GITHUB and self.host and hosted_by != GITHUB
         return providers.provider_of_model(model) if elsewhere else named
 
 

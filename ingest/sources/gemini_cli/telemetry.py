@@ -12,6 +12,8 @@ PURPOSES = {"utility_router": "router", "utility_compressor": "compaction"}
 
 
 class ApiResponse(LogRow, tag="gemini-cli.event"):
+    required_counts = ("input_token_count", "output_token_count")
+
     session: Id = attribute("session.id")
     model: Model = UNKNOWN_MODEL
     input_token_count: Count = 0  # With cache reads.

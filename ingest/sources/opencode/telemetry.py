@@ -1,27 +1,17 @@
 """OpenCode's spans. Each call's parent span repeats its counts, and its gen_ai.usage.* leave the cache out."""
 
-from msgspec import Struct, field
-
-from ingest.otlp.embedded import pick
 from ingest.otlp.records import Record
 from ingest.otlp.rows import UNKNOWN_MODEL, Reader, SpanRow, attribute
 from ingest.records import Channel, Counted, Observation
 from ingest.sources import keys, providers
+from ingest.sources.applications.vercel import CALLS, METADATA, from_metadata, without_interface
 from ingest.sources.opencode.identity import AGENT, join
 from ingest.sources.values import Count, Id, Model, Word
 
-METADATA = "ai.response.providerMetadata"
-CALLS = (
-    "ai.streamText.doStream",
-    "ai.generateText.doGenerate",
-    "ai.streamObject.doStream",
-    "ai.generateObject.doGenerate",
-)
-# What the AI SDK adds to a provider's name to say which of its interfaces was called.
-INTERFACES = ("chat", "responses", "messages", "completion", "generative-ai")
-
 
 class Call(SpanRow, tag="opencode.span"):
+    required_counts = ("ai.usage.inputTokens", "ai.usage.outputTokens")
+
     session: Id = attribute("session.id")
     parent: Id = attribute("ai.request.headers.x-parent-session-id")
     version: Word = attribute("service.version")
@@ -53,7 +43,6 @@ class Call(SpanRow, tag="opencode.span"):
         cached = self.cache_read + self.cache_writes
         uncached = max((self.prompt or 0) - cached, 0) if self.uncached is None else self.uncached
         long_writes = min(self.long_writes, self.cache_writes)
-        name, _, interface = self.system.rpartition(".")
         counts = uncached, self.cache_read, self.cache_writes, self.output
         return Observation(
             keys=(
@@ -65,9 +54,7 @@ class Call(SpanRow, tag="opencode.span"):
             channel=Channel.OTLP_SPAN,
             agent=AGENT,
             occurred_at=self.at,
-            provider=providers.provider(
-                (name if interface in INTERFACES else self.system).replace("google.", "google-")
-            ),
+            provider=providers.provider(without_interface(self.system)),
             model=self.served_model or self.asked_model or UNKNOWN_MODEL,
             input=uncached,
             cache_read=self.cache_read,
@@ -85,45 +72,9 @@ class Call(SpanRow, tag="opencode.span"):
         )
 
 
-class _Lifetimes(Struct):
-    ephemeral_1h_input_tokens: int | None = None
-
-
-class _Usage(Struct):
-    cache_creation: _Lifetimes | None = None
-    service_tier: str | None = None
-    speed: str | None = None
-    inference_geo: str | None = None
-
-
-class _Anthropic(Struct):
-    usage: _Usage = field(default_factory=_Usage)
-
-
-class _OpenAi(Struct, rename="camel"):
-    service_tier: str | None = None
-
-
-class _Metadata(Struct):
-    anthropic: _Anthropic = field(default_factory=_Anthropic)
-    openai: _OpenAi = field(default_factory=_OpenAi)
-
-
-def _price_inputs(text: str) -> Record:
-    metadata = pick(text, _Metadata)
-    usage = metadata.anthropic.usage
-    found = {
-        "ephemeral_1h_input_tokens": usage.cache_creation and usage.cache_creation.ephemeral_1h_input_tokens,
-        "service_tier": usage.service_tier or metadata.openai.service_tier,
-        "speed": usage.speed,
-        "inference_geo": usage.inference_geo,
-    }
-    return {f"{METADATA}.{name}": str(value) for name, value in found.items() if value}
-
-
 READER = Reader(
     agent=AGENT,
     rows=(Call,),
     owns_spans=lambda scope, service: "opencode" in (scope, service),
-    embedded={METADATA: _price_inputs},
+    embedded={METADATA: from_metadata},
 )

@@ -1,0 +1,1 @@
+"""The LiteLLM gateway: its HTTP callback and its OpenTelemetry spans."""

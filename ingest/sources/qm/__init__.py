@@ -1,0 +1,1 @@
+"""QM: an export of its table of model requests."""
