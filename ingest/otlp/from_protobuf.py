@@ -10,7 +10,17 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric, NumberDataPoint, 
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from ingest.otlp.records import CUMULATIVE, STATUS_ERROR, TAG, TOKEN_METRIC, Record, Signal, Wanted, inheritable, series_of
+from ingest.otlp.records import (
+    CUMULATIVE,
+    STATUS_ERROR,
+    TAG,
+    TOKEN_METRIC,
+    Record,
+    Signal,
+    Wanted,
+    inheritable,
+    series_of,
+)
 from ingest.otlp.wire import Extent, Wire
 from ingest.sources.parts import Refused
 

@@ -5,7 +5,16 @@ import re
 from ingest.records import Billing
 
 _SPELLINGS = {
-    "bedrock": ("amazon-bedrock", "aws-bedrock", "aws.bedrock", "aws", "mantle", "bedrock_converse", "bedrock_mantle", "bedrock.anthropic"),
+    "bedrock": (
+        "amazon-bedrock",
+        "aws-bedrock",
+        "aws.bedrock",
+        "aws",
+        "mantle",
+        "bedrock_converse",
+        "bedrock_mantle",
+        "bedrock.anthropic",
+    ),
     "vertex": (
         "google-vertex",
         "google-vertex-anthropic",
@@ -22,7 +31,14 @@ _SPELLINGS = {
     "google": ("gemini", "google-gemini-cli", "google-ai-ultra", "gcp.gemini", "gcp.gen_ai", "google-gla"),
     "openai": ("openai-codex", "chatgpt", "text-completion-openai"),
     "anthropic": ("firstparty",),
-    "azure": ("azure-openai", "azure-openai-responses", "azure-cognitive-services", "azure.ai.openai", "foundry", "azure_ai"),
+    "azure": (
+        "azure-openai",
+        "azure-openai-responses",
+        "azure-cognitive-services",
+        "azure.ai.openai",
+        "foundry",
+        "azure_ai",
+    ),
     "moonshot": ("moonshotai", "moonshotai-cn", "kimi-coding", "kimi-for-coding"),
     "zai": ("z-ai", "z.ai", "zhipuai", "zai-coding-plan", "zai-coding-cn"),
     "alibaba": ("dashscope", "qwen", "alibaba-cn"),

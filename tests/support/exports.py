@@ -1,6 +1,7 @@
 """OTLP exports for tests, written as JSON and turned into protobuf by the stock library."""
 
 import base64
+import io
 import itertools
 import json
 from datetime import UTC, datetime
@@ -15,6 +16,7 @@ from ingest.otlp.records import Signal
 from ingest.otlp.reduce import JSON, PROTOBUF, reduce_export
 from ingest.records import TOKEN_CLASSES, Normalised
 from ingest.sources.parts import Skipped
+from ingest.sources.reading import reduce_upload
 from ingest.sources.registry import normalise
 
 NOON = datetime(2026, 6, 12, 12, tzinfo=UTC)
@@ -126,6 +128,16 @@ def read(*exports):
 
 def requests_in(*exports):
     return [merged.request for merged in merge(read(*exports).observations)]
+
+
+def uploaded(content, skipped=None):
+    """The parts of a file that is posted to the upload route."""
+    content = content.encode() if isinstance(content, str) else content
+    return list(reduce_upload(io.BytesIO(content), Skipped() if skipped is None else skipped))
+
+
+def observations_in(parts):
+    return [seen for part in parts for seen in normalise(part).observations]
 
 
 def counts(request):

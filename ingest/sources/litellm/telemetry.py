@@ -149,7 +149,6 @@ def adapt(record: Record) -> None:
         record[RESPONSE_ID] = blake2b(response_id.encode(errors="replace"), digest_size=16).hexdigest()
 
 
-
 def _usage_object(text: str) -> Record:
     """The text is a Python dictionary of numbers and single words, so four replacements make it JSON."""
     for python, json in (("'", '"'), ("None", "null"), ("True", "true"), ("False", "false")):

@@ -6,11 +6,11 @@ from ingest.sources.qm.normalise import normalise
 from ingest.sources.recipes import Recipe
 
 # It leaves out `request` and the rest of `transport_json`, which hold prompts and headers.
-EXPORT = '''psql "$DATABASE_URL" -X --csv -c "
+EXPORT = """psql "$DATABASE_URL" -X --csv -c "
   SELECT id, session_id, turn_seq, step, model, scope_label, created_at, usage_json,
     transport_json::json->>'modelId' AS transport_model
   FROM session_llm_requests WHERE created_at > extract(epoch FROM now() - interval '2 days') * 1000
-  ORDER BY created_at, id" > qm.csv'''
+  ORDER BY created_at, id" > qm.csv"""
 
 
 def recipe(url: str, token: str) -> Recipe:

@@ -71,7 +71,7 @@ def test_a_span_that_sums_its_children_is_no_request_even_alone(parent):
     [
         ("pydantic-ai", NO_COUNTS, Counted.MISSING),
         ("pydantic-ai", {"gen_ai.usage.cache_read.input_tokens": None}, Counted.PROVIDER),
-        ("pydantic-ai", {"gen_ai.usage.output_tokens": None}, Counted.PARTIAL),
+        ("pydantic-ai", {"gen_ai.usage.output_tokens": None}, Counted.INCOMPLETE),
         (
             "opentelemetry.instrumentation.openai_v2",
             {"gen_ai.usage.cache_read.input_tokens": None},
@@ -95,7 +95,17 @@ def test_an_input_count_smaller_than_its_cache_is_taken_as_uncached():
 
 @pytest.mark.parametrize(
     ("host", "provider", "geo"),
-    [("openrouter.ai", "openrouter", ""), ("eu.api.openai.com", "openai", "eu"), ("notx.ai", "openai", "")],
+    [
+        ("openrouter.ai", "openrouter", ""),
+        ("eu.api.openai.com", "openai", "eu"),
+        ("notx.ai", "openai", ""),
+        ("aiplatform.googleapis.com", "vertex", "global"),
+        ("us-east5-aiplatform.googleapis.com", "vertex", "us-east5"),
+        ("aiplatform.eu.rep.googleapis.com", "vertex", "eu"),
+        ("bedrock-runtime.eu-west-1.amazonaws.com", "bedrock", "eu-west-1"),
+        ("vpce-0a1b.bedrock-runtime.us-east-1.vpce.amazonaws.com", "bedrock", "us-east-1"),
+        ("bedrock-mantle.us-gov-west-1.api.aws", "bedrock", "us-gov-west-1"),
+    ],
 )
 def test_a_known_host_names_the_biller(host, provider, geo):
     [request] = requests_in(traces(chat({"gen_ai.provider.name": "openai", "server.address": host})))
