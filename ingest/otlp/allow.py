@@ -64,7 +64,7 @@ def _row(record: Record, kind: type[Row]) -> Row | None:
     if TAG in "".join(record):  # Much faster than a loop, and most records have no tags.
         row.tags = usable_tags({name[len(TAG) :]: value for name, value in record.items() if name.startswith(TAG)})
     for name in kind.required_counts:
-        if name not in record:
+        if record.get(name, "null") in NULLS:
             row.count_is_absent = True
     return row
 

@@ -25,7 +25,8 @@ def completed(changes=None):
 
 
 def test_cache_is_taken_out_of_input_and_reasoning_is_not_added_again():
-    [request] = requests_in(logs(completed({"service_tier": "fast"}), completed({"input_token_count": None})))
+    without_counts = completed({"input_token_count": None, "output_token_count": None})
+    [request] = requests_in(logs(completed({"service_tier": "fast"}), without_counts))
     assert counts(request) == (100, 700, 200, 0, 90)
     assert request.occurred_at == datetime(2026, 6, 11, 9, 30, 0, 250_000, UTC)
     assert (request.tier, request.evidence, request.purpose) == ("priority", Billing.SUBSCRIPTION, "")
