@@ -17,6 +17,7 @@ from ingest.sources.parts import Skipped
 RPC_CODES = {
     400: code_pb2.INVALID_ARGUMENT,
     401: code_pb2.UNAUTHENTICATED,
+    403: code_pb2.PERMISSION_DENIED,
     405: code_pb2.UNIMPLEMENTED,
     413: code_pb2.RESOURCE_EXHAUSTED,
     415: code_pb2.INVALID_ARGUMENT,
@@ -32,10 +33,12 @@ _RESPONSES: dict[Signal, tuple[Callable[..., Message], str]] = {
 
 def accepted(signal: Signal, skipped: Skipped, content_type: str) -> bytes:
     """Full success leaves `partial_success` unset."""
+    if not skipped:
+        return b"{}" if content_type == JSON else b""
     response, counter = _RESPONSES[signal]
     reasons = "; ".join(f"{reason} ({skip.count})" for reason, skip in skipped.items())
     partial = {counter: sum(skip.count for skip in skipped.values()), "error_message": f"Rejected: {reasons}."}
-    return _encoded(response(partial_success=partial if skipped else None), content_type)
+    return _encoded(response(partial_success=partial), content_type)
 
 
 def refused(http_status: int, message: str, content_type: str) -> bytes:

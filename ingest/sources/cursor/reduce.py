@@ -90,6 +90,7 @@ class _Pagination(Struct, rename="camel"):
 
 class ApiPage(Struct, rename="camel"):
     pagination: _Pagination
+    total_usage_events_count: int | None = None
     usage_events: list[_ApiEvent] = []
 
 

@@ -27,7 +27,7 @@ from ingest.uploads.digest import digest_waiting
 from ingest.uploads.models import Upload
 from spendweb.accounts.models import Token
 from spendweb.api import otlp
-from spendweb.api.otlp_refusals import DEAD_TOKEN, strangers_were_refused
+from spendweb.connectors.otlp_refusals import DEAD_TOKEN, strangers_were_refused
 from tests.factories import bearer, person
 from tests.support.exports import api_request, chat, encode, logs, span, traces
 
@@ -192,7 +192,7 @@ def test_the_python_sdks_own_exporters_reach_the_report(live, monkeypatch):
     tracers.get_tracer("shop").start_span("chat", attributes=call).end()
     loggers = LoggerProvider(resource=resource)
     loggers.add_log_record_processor(SimpleLogRecordProcessor(OTLPLogExporter()))
-    loggers.get_logger("agent").emit(attributes=session | {"event.name": "api_request", "input_tokens": 200_000})
+    loggers.get_logger("agent").emit(attributes=session | {"event.name": "api_request", "input_tokens": 200_000, "output_tokens": 0})
     meters = MeterProvider([PeriodicExportingMetricReader(OTLPMetricExporter())], resource)
     meters.get_meter("agent").create_counter("claude_code.token.usage").add(250_000, session | {"type": "input"})
     for provider in (tracers, loggers, meters):
