@@ -192,7 +192,9 @@ def test_the_python_sdks_own_exporters_reach_the_report(live, monkeypatch):
     tracers.get_tracer("shop").start_span("chat", attributes=call).end()
     loggers = LoggerProvider(resource=resource)
     loggers.add_log_record_processor(SimpleLogRecordProcessor(OTLPLogExporter()))
-    loggers.get_logger("agent").emit(attributes=session | {"event.name": "api_request", "input_tokens": 200_000, "output_tokens": 0})
+    loggers.get_logger("agent").emit(
+        attributes=session | {"event.name": "api_request", "input_tokens": 200_000, "output_tokens": 0}
+    )
     meters = MeterProvider([PeriodicExportingMetricReader(OTLPMetricExporter())], resource)
     meters.get_meter("agent").create_counter("claude_code.token.usage").add(250_000, session | {"type": "input"})
     for provider in (tracers, loggers, meters):

@@ -1,0 +1,1 @@
+"""Connecting vendors whose usage the server fetches."""
