@@ -139,7 +139,7 @@ def test_the_rate_limit_says_when_to_retry(post, settings):
     assert "rate limit" in refusals()[0][1]
 
 
-@pytest.mark.parametrize("step", ["spendweb.api.access.authenticate", "spendweb.api.uploads.store"])
+@pytest.mark.parametrize("step", ["spendweb.accounts.tokens.authenticate", "spendweb.receiving.store_upload"])
 def test_an_outage_is_one_that_exporters_retry(post, monkeypatch, step):
     def away(*_, **__):
         raise OperationalError
@@ -150,7 +150,7 @@ def test_an_outage_is_one_that_exporters_retry(post, monkeypatch, step):
 
 
 def test_a_fault_of_ours_is_a_status_and_logs_no_content(post, monkeypatch, caplog):
-    monkeypatch.setattr(otlp, "reduce_export", lambda signal, body, *_: int(body))
+    monkeypatch.setattr("spendweb.api.otlp_exports.reduce_export", lambda signal, body, *_: int(body))
     assert status_of(post(b"planted-" + b"secret")) == (500, code_pb2.INTERNAL)
     assert "ValueError" in caplog.text and "planted-secret" not in caplog.text
 
