@@ -10,7 +10,9 @@ from spendweb.runner.children import Child, Family
 from spendweb.runner.folder import DataFolder
 from spendweb.runner.health import web_answers
 from spendweb.runner.problems import Problem
+from spendweb.runner.roles import Role
 
+BACKGROUND_ROLES = (Role.UPLOADS_WORKER, Role.JOBS_WORKER, Role.SCHEDULER)
 LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -25,6 +27,7 @@ def up(folder: DataFolder, host: str, port: int, *, demo: bool) -> None:
         if host in LOOPBACK_FOR and instance.PUBLIC_URL not in given:
             print(f"Set {instance.PUBLIC_URL} to the address that teammates will use. Other addresses are refused.")
         given.setdefault(instance.PUBLIC_URL, f"http://{address(near_host, port)}")
+        given.setdefault(instance.GRPC_PORT, str(_default_grpc_port(host)))
         print(f"Starting Spendweb with its data in {folder.path}")
         if os.geteuid() == 0:
             print("It is running as root. On a server that others reach, give it a user of its own.")
@@ -35,12 +38,12 @@ def up(folder: DataFolder, host: str, port: int, *, demo: bool) -> None:
                 raise Problem("Spendweb did not start. The reason is above.")
             folder.announce(variables)
             # The runner keeps the port open, so requests wait while the web process restarts.
-            bind, web_options = f"fd://{listener.fileno()}", options | {"pass_fds": [listener.fileno()]}
-            children = [
-                Child(role, roles.command(role, bind), web_options if role is roles.Role.WEB else options)
-                for role in roles.Role
-            ]
+            web = roles.command(Role.WEB, f"fd://{listener.fileno()}")
+            children = [Child(Role.WEB, web, options | {"pass_fds": [listener.fileno()]})]
+            children += [Child(role, roles.command(role, ""), options) for role in BACKGROUND_ROLES]
             family.start(*children)
+            if grpc_port := int(variables[instance.GRPC_PORT]):
+                family.start(Child(Role.GRPC, roles.command(Role.GRPC, address(host, grpc_port)), options))
             while not web_answers(near_host, port):
                 if failed := [child.name for child in children if child.process.poll() is not None]:
                     raise Problem(f"The {failed[0]} process did not start. The reason is above.")
@@ -61,13 +64,26 @@ def _claim_for_demo(folder: DataFolder) -> None:
     folder.demo_mark.touch()
 
 
+def _default_grpc_port(host: str) -> int:
+    """An OpenTelemetry Collector on this host may have the standard port, which is no reason not to start."""
+    try:
+        _bind(host, roles.GRPC_PORT).close()
+    except OSError:
+        print(f"Port {roles.GRPC_PORT} is in use, so OTLP over gRPC is off. Choose a port with {instance.GRPC_PORT}.")
+        return 0
+    return roles.GRPC_PORT
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048)
+
+
 def _listen(host: str, port: int) -> socket.socket:
     """The web processes of a killed run take up to a second to let go of the port."""
     patience = time.monotonic() + 1.5
     while True:
         try:
-            family = socket.AF_INET6 if ":" in host else socket.AF_INET
-            return socket.create_server((host, port), family=family, backlog=2048)
+            return _bind(host, port)
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 reason = str(error.strerror).partition(" (while")[0]

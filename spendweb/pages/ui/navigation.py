@@ -39,6 +39,7 @@ SETTINGS = (
     Link("Projects", "/settings/projects", Role.ADMIN),
     Link("All tokens", "/settings/tokens", Role.ADMIN),
     Link("Alert channels", "/settings/channels", Role.ADMIN),
+    Link("Connectors", "/settings/connectors", Role.ADMIN),
     Link("Audit trail", "/audit", Role.ADMIN),
     Link("System", "/system", Role.ADMIN),
     Link("Data admin", "/admin/", Role.ADMIN),

@@ -103,7 +103,8 @@ def test_a_real_server_s_workers_and_scheduler_report_themselves(live):
         return [found["spendweb_processes", role] for role in heartbeats.ROLES] == [1, 1, 1]
 
     wait_for(alive, "heartbeats")
-    assert [is_healthy(role, live.port, live.variables["SPENDWEB_REDIS_URL"]) for role in Role] == [True] * 5
+    running = set(Role) - {Role.GRPC}
+    assert [is_healthy(role, live.port, live.variables["SPENDWEB_REDIS_URL"]) for role in running] == [True] * 4
 
 
 def test_a_container_whose_process_is_silent_is_unhealthy(settings):

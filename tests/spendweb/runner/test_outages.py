@@ -8,6 +8,7 @@ from itertools import count
 import pytest
 import redis
 
+from spendweb.api.otlp_grpc import THREADS
 from spendweb.runner import roles, slow_bodies, web
 from tests.support.live import Live, wait_for, with_descendants
 from tests.support.usage import usage_record
@@ -82,6 +83,4 @@ def test_a_worker_reads_on_after_its_acknowledgements_failed(server):
 def test_two_hosts_with_default_settings_fit_in_a_stock_postgres():
     workers = [roles.command(role, "") for role in (roles.Role.UPLOADS_WORKER, roles.Role.JOBS_WORKER)]
     background = sum(int(command[command.index("--concurrency") + 1]) for command in workers)
-    from spendweb.api.otlp_grpc import THREADS
-
     assert 2 * (web.MOST_PROCESSES * web.threads + THREADS + background) <= 100 - 3  # Three are for superusers.
