@@ -1,11 +1,20 @@
-"""The agents whose files spendweb-push finds. A new agent is one package and one entry here."""
+"""The agents whose files spendweb-push finds. A new agent is one package, imported and listed here."""
 
-from ingest.sources.claude_code.source import SOURCE as CLAUDE_CODE
-from ingest.sources.codex.source import SOURCE as CODEX
-from ingest.sources.copilot_cli.source import SOURCE as COPILOT_CLI
-from ingest.sources.gemini_cli.source import SOURCE as GEMINI_CLI
-from ingest.sources.opencode.source import SOURCE as OPENCODE
-from ingest.sources.pi.source import SOURCE as PI
+from ingest.sources.amp import source as amp
+from ingest.sources.claude_code import source as claude_code
+from ingest.sources.cline import source as cline
+from ingest.sources.codex import source as codex
+from ingest.sources.copilot_cli import source as copilot_cli
+from ingest.sources.droid import source as droid
+from ingest.sources.gemini_cli import source as gemini_cli
+from ingest.sources.goose import source as goose
+from ingest.sources.kilo import source as kilo
+from ingest.sources.opencode import source as opencode
+from ingest.sources.pi import source as pi
+from ingest.sources.qwen_code import source as qwen_code
+from ingest.sources.tade import source as tade
 
-AGENTS = {agent.name: agent for agent in (CLAUDE_CODE, CODEX, GEMINI_CLI, OPENCODE, COPILOT_CLI, PI)}
+_MODULES = (claude_code, codex, gemini_cli, opencode, copilot_cli, pi, qwen_code, cline, kilo, goose, amp, droid, tade)
+
+AGENTS = {module.SOURCE.name: module.SOURCE for module in _MODULES}
 VARIABLES = tuple(sorted({name for agent in AGENTS.values() for name in agent.variables}))

@@ -87,7 +87,7 @@ class DriftWatch:
         files[str(path)] = _FileState(status.st_size, output, status.st_mtime)
         if output != earlier.output_tokens:
             growth.has_usage = True
-        elif status.st_size > earlier.size_bytes:
+        elif status.st_size > earlier.size_bytes and path.is_file():
             growth.size_bytes += status.st_size - earlier.size_bytes
             counts = _input_counts(path, earlier.size_bytes)
             growth.has_unread_counts |= len(counts) > (MAX_REPEATED_COUNTS if output else 0)

@@ -33,8 +33,12 @@ def check_version(agent: str, version: str | float | None, newest: int, skipped:
 class CountFields:
     """The numbers that an agent is known to write in the object that holds a request's counts."""
 
-    def __init__(self, agent: str, path: str, allow_list: Any, ignored: str = "") -> None:
-        """`path` leads to the object, with `*` for each item of a list. `ignored` names fields that are not needed."""
+    def __init__(self, agent: str, path: str, allow_list: Any, ignored: str = "", ending: str = "") -> None:
+        """`path` leads to the object, with `*` for each item of a list. `ignored` names fields that are not needed.
+
+        Where the object also holds many other numbers, `ending` says how the name of a count ends.
+        """
+        self._ending = ending
         self._agent = agent
         self._path = path.split(".")
         self._allow_list, self._ignored = allow_list, ignored
@@ -70,7 +74,8 @@ class CountFields:
     def _check_value(self, value: Any, path: list[str], skipped: Skipped) -> None:
         if not path:
             for name in _nonzero_numbers(value, self._known, MAX_NESTING):
-                note_unknown(self._agent, DriftKind.COUNT_FIELD, name, skipped)
+                if name.endswith(self._ending):
+                    note_unknown(self._agent, DriftKind.COUNT_FIELD, name, skipped)
         elif path[0] == "*":
             for item in value:
                 self._check_value(item, path[1:], skipped)

@@ -64,7 +64,8 @@ def reduce_upload(stream: BinaryIO, skipped: Skipped) -> Iterator[Part]:
 
 
 def _formats(kind: type[Format]) -> list[Format]:
-    return [each for source in SOURCES.values() for each in source.formats if isinstance(each, kind)]
+    """Newer sources come first, because some imitate an older one: Qwen Code's lines look like Claude Code's."""
+    return [each for source in reversed(SOURCES.values()) for each in source.formats if isinstance(each, kind)]
 
 
 def _lines_format(fields: Fields) -> JsonLines | None:
@@ -119,4 +120,4 @@ def _refuse_wrong_file_types(head: bytes) -> None:
 
 def _unknown_kind() -> str:
     titles = ", ".join(source.title for source in SOURCES.values() if source.formats)
-    return f"This kind of file is not recognised. Upload a file from one of these: {titles}."
+    return f"This kind of file is not recognised. Upload a file from one of these: {titles}. Or use spendweb-push."

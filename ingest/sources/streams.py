@@ -147,5 +147,10 @@ def file_lines(path: Path, skipped: Skipped) -> Iterator[bytes]:
         yield from lines(plain(file) if is_compressed else file, skipped)
 
 
+def file_document(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return document(rest_of(plain(file)))
+
+
 def _crowded(text: bytes) -> bool:
     return text.count(b",") + text.count(b"{") > MAX_VALUES

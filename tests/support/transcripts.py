@@ -2,13 +2,16 @@
 
 import io
 import json
+import sqlite3
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from ingest.ledger.merge import merge, merge_facts
 from ingest.ledger.remainders import remainders
 from ingest.records import TOKEN_CLASSES
-from ingest.sources import registry
+from ingest.sources import bundle, registry
+from ingest.sources.agents import AGENTS
 from ingest.sources.parts import Skipped
 from ingest.sources.reading import reduce_upload
 
@@ -164,15 +167,79 @@ def copilot_reply(number=1, **usage):
 
 def opencode_reply(number=1, **fields):
     body = {"id": f"m{number}", "role": "assistant", "providerID": "anthropic", "modelID": "claude-opus-4-6"}
-    return body | {"time": {"created": START_MS + 1000 * number}, "tokens": {"input": 1000, "output": 100}, **fields}
+    return body | {"time": dict.fromkeys(("created", "completed"), START_MS + 1000 * number), "tokens": {"input": 1000, "output": 100}, **fields}
 
 
-def opencode_export(*messages):
-    info = {"id": "o1", "directory": FOLDER, "time": {"created": START_MS}}
+def opencode_export(*messages, **session):
+    info = {"id": "o1", "directory": FOLDER, "time": {"created": START_MS}, **session}
     return {"info": info, "messages": [{"info": message, "parts": []} for message in messages]}
 
 
-# For each agent, a file's rows that hold two requests of 1,000 input and 100 output tokens.
+def qwen_prompt(second=0):
+    return claude_row("user", second, sessionId="q1", version="0.24.4", message={"role": "user", "parts": []})
+
+
+def qwen_reply(number=1, **event):
+    counts = {"input_token_count": 1000, "output_token_count": 100}
+    body = {"event.name": "qwen-code.api_response", "response_id": f"resp_{number}", "model": "qwen3-coder-plus"}
+    payload = {"uiEvent": body | counts | event}
+    return claude_row("system", number, sessionId="q1", version="0.24.4", subtype="ui_telemetry", systemPayload=payload)
+
+
+def cline_reply(number=1, provider="anthropic", **metrics):
+    message = {"id": f"msg_{number}", "role": "assistant", "ts": START_MS + 1000 * number}
+    model = {"id": "claude-opus-4-6", "provider": provider}
+    return message | {"modelInfo": model, "metrics": {"inputTokens": 1000, "outputTokens": 100, **metrics}}
+
+
+def cline_file(*messages, session="l1", **origin):
+    return {"version": 1, "sessionId": session, "origin": {"version": "3.0.76", **origin}, "messages": list(messages)}
+
+
+def amp_reply(number=1, **usage):
+    usage = {"model": "claude-opus-4-6", "timestamp": stamp(number), "inputTokens": 1000, "outputTokens": 100, **usage}
+    return {"role": "assistant", "messageId": number, "usage": usage}
+
+
+def amp_thread(*messages, **fields):
+    repository = {"url": "https://git.example.com/acme/shop", "ref": "refs/heads/main"}
+    env = {"initial": {"trees": [{"uri": f"file://{FOLDER}", "repository": repository}]}}
+    return {"id": "T-1", "created": START_MS, "env": env, "messages": list(messages), **fields}
+
+
+def write_files(home, files):
+    """Takes each file's path within the home folder, and its bytes or its JSON."""
+    for name, content in files.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+
+
+def write_database(path, **tables):
+    """Takes each table's rows as dicts. A dict or a list in a cell is stored as JSON."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    with closing(sqlite3.connect(path)) as database, database:
+        for table, rows in tables.items():
+            columns = list(dict.fromkeys(name for row in rows for name in row))
+            database.execute(f"CREATE TABLE {table} ({', '.join(columns)})")
+            for row in rows:
+                cells = [json.dumps(v) if isinstance(v, dict | list) else v for v in map(row.get, columns)]
+                database.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(cells))})", cells)
+
+
+def laptop_parts(home, skipped=None, **environ):
+    """What spendweb-push would send from a home folder, as the server stores it."""
+    skipped = Skipped() if skipped is None else skipped
+    files = [(agent, path) for agent in AGENTS.values() for path in agent.find(home, environ)]
+    return parts_of(b"".join(bundle.write(p for agent, path in files for p in agent.reduce_file(path, skipped))))
+
+
+def read_laptop(home, **environ):
+    skipped = Skipped()
+    return digest(laptop_parts(home, skipped, **environ), skipped)
+
+
+# For each agent whose uploaded file lists requests, the file's rows: two requests of 1,000 input and 100 output tokens.
 SAMPLES = {
     "claude-code": [claude_row("user", message={"content": "Hi"}), claude_reply(1), claude_reply(2)],
     "codex": [
@@ -186,4 +253,8 @@ SAMPLES = {
     "gemini-cli": [gemini_start(), gemini_reply(1), gemini_reply(2)],
     "copilot-cli": [copilot_start(), copilot_reply(1), copilot_reply(2)],
     "opencode": [opencode_export(opencode_reply(1), opencode_reply(2))],
+    "kilo": [opencode_export(opencode_reply(1), opencode_reply(2), version="7.7.9")],
+    "qwen-code": [qwen_prompt(), qwen_reply(1), qwen_reply(2)],
+    "cline": [cline_file(cline_reply(1), cline_reply(2))],
+    "amp": [amp_thread(amp_reply(1), amp_reply(2))],
 }

@@ -52,9 +52,9 @@ class Terms(NamedTuple):
     geo: str
 
 
-def terms(message: Message, usage: Usage, asked: str | None, cloud: str) -> Terms:
+def terms(message: Message, served: str, usage: Usage, asked: str | None, cloud: str) -> Terms:
     issuer = message.id[:9] if message.id and message.id.startswith(_ISSUERS) else ""
-    return _terms(message.model, asked, issuer, cloud, usage.service_tier, usage.speed, usage.inference_geo)
+    return _terms(served, asked, issuer, cloud, usage.service_tier, usage.speed, usage.inference_geo)
 
 
 @lru_cache(maxsize=256)

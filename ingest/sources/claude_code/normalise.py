@@ -4,7 +4,6 @@ from collections import defaultdict
 from datetime import datetime
 
 import msgspec
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from ingest.records import (
@@ -18,13 +17,16 @@ from ingest.records import (
     SessionFacts,
     SessionTotal,
 )
-from ingest.sources import keys, providers
+from ingest.sources import providers
 from ingest.sources.claude_code.billers import Routes, terms
-from ingest.sources.claude_code.identity import AGENT, join
-from ingest.sources.claude_code.reduce import EXTRA_ITERATIONS
-from ingest.sources.claude_code.rows import Context, Counts, Message, ModelTotal, Row, Usage
+from ingest.sources.claude_code.identity import AGENT
+from ingest.sources.claude_code.iterations import answering_model, other_calls
+from ingest.sources.claude_code.reduce import looks_cut
+from ingest.sources.claude_code.request_keys import RequestKeys
+from ingest.sources.claude_code.rows import Context, Counts, Iteration, Message, ModelTotal, Row, Usage
+from ingest.sources.counts import how_counted, zeros_omitted
 from ingest.sources.parts import Part
-from ingest.sources.timeline import NO_TIME, Turns, count_skip, span, subagent_label
+from ingest.sources.sessions import NO_TIME, Turns, count_skip, span, subagent_label
 from ingest.sources.values import MAX_SEARCHES, client_figure, from_epoch_ms
 
 _TRANSCRIPT, _FINAL, _PARTIAL, _UNDECLARED = Channel.TRANSCRIPT, Counted.PROVIDER, Counted.PARTIAL, Billing.UNKNOWN
@@ -32,8 +34,9 @@ _rows = msgspec.json.Decoder(list[Row]).decode
 
 
 def normalise(part: Part) -> Normalised:
-    transcript = _Transcript()
-    for row in _rows(part.rows):
+    rows = _rows(part.rows)
+    transcript = _Transcript(RequestKeys(rows), zeros_omitted(part))
+    for row in rows:
         if row.message:
             if row.message.usage:
                 transcript.reply(row, row.message, row.message.usage)
@@ -51,13 +54,14 @@ def normalise(part: Part) -> Normalised:
 
 
 class _Transcript:
-    def __init__(self) -> None:
+    def __init__(self, keys: RequestKeys, zeros_omitted: bool) -> None:
+        self.keys, self.zeros_omitted = keys, zeros_omitted
         self.found = Normalised()
         self.routes = Routes()
         self.turns = Turns(AGENT, self.found.marks)
         self.compactions: list[tuple[str, datetime]] = []
         self.context = Context()
-        self.session = ""  # The one that made the calls: in a fork's copied rows, not the file's own.
+        self.session = ""  # The session that made the calls. In a fork's copied rows, that is its parent.
         self.subagent = ""
         self.versions: dict[str, str] = {}
         self.forked_from: dict[str, str] = {}
@@ -74,61 +78,50 @@ class _Transcript:
     def reply(self, row: Row, message: Message, usage: Usage) -> None:
         self.last = None
         uncached, read, short, long, output = _classes(usage)
-        if not (uncached or read or short or long or output):  # A failed call, or a fork's emptied copy.
+        tokens = uncached + read + short + long + output
+        counted = how_counted(usage.input_tokens, usage.output_tokens, tokens, self.zeros_omitted)
+        if counted is None:  # A failed call, or a copy that a fork has emptied.
             return
         if row.timestamp is None:
             count_skip(self.found.skipped, NO_TIME)
             return
+        if counted is _FINAL and (row.cut or not message.stop_reason):
+            counted = _PARTIAL
         context, session = self.context, self.session
-        by_counts = join(session, uncached, read, short + long)
-        joins: tuple[str, ...]
-        # The request id is a join, not a key: a side question replays a reply under the id of another request.
-        if message.id and row.request_id:
-            key, joins = keys.response(message.id), (keys.request(row.request_id), by_counts)
-        elif message.id:  # Some relays give every reply the same id.
-            key = keys.response(f"{message.id}:{uncached}:{read}:{short + long}")
-            joins = (keys.response(message.id), by_counts)
-        else:
-            key = keys.request(row.request_id) if row.request_id else f"{by_counts}:{row.timestamp.timestamp()}"
-            joins = (by_counts,)
-        provider, model, evidence, tier, speed, geo = terms(message, usage, row.requested_model, self.routes.cloud)
-        counted = _FINAL if message.stop_reason else _PARTIAL
+        keys, joins, former_keys = self.keys.of(row, message, context, session, (uncached, read, short + long))
+        served = answering_model(usage.iterations) or message.model if usage.iterations else message.model
+        provider, model, evidence, tier, speed, geo = terms(
+            message, served, usage, row.requested_model, self.routes.cloud
+        )
         searches = usage.server_tool_use.web_search_requests if usage.server_tool_use else 0
-        # By position, as keywords would double the time of a backfill's hottest line.
+        # Arguments are by position, because keywords would double the time of the busiest line of a backfill.
         request = Observation(
-            (key,), _TRANSCRIPT, AGENT, row.timestamp, provider, model, uncached, read, short, long, output, counted,
+            keys, _TRANSCRIPT, AGENT, row.timestamp, provider, model, uncached, read, short, long, output, counted,
             session, joins, _UNDECLARED, evidence, self.routes.billing, context.git_branch, self.subagent, "",
             tier, speed, geo, searches,
         )  # fmt: skip
-        if session != context.session_id or row.cost_usd or row.duration_ms:
-            duration_ms = None if row.duration_ms is None else round(row.duration_ms)
-            copied = session != context.session_id
-            request = replace(request, duration_ms=duration_ms, client_usd=client_figure(row.cost_usd), copied=copied)
+        if session != context.session_id or row.cost_usd or row.duration_ms or row.cut or former_keys:
+            request = replace(
+                request,
+                duration_ms=None if row.duration_ms is None else round(row.duration_ms),
+                client_usd=client_figure(row.cost_usd),
+                copied=session != context.session_id,
+                cut=row.cut and counted is _PARTIAL,
+                former_keys=former_keys,
+            )
         self.last = len(self.found.observations), message
         self.found.observations.append(request)
         if usage.iterations:
-            self._iterations(request, usage)
+            self.found.observations += [_other_call(request, *call) for call in other_calls(usage.iterations)]
         if not context.is_sidechain:
             self.turns.reply(request)
-            if self.compactions:  # A copied compaction is known only by the copied reply after it.
+            if self.compactions:  # Only the copied reply after it shows that a compaction was copied.
                 self._mark_compactions(session if request.copied else "")
-
-    def _iterations(self, parent: Observation, usage: Usage) -> None:
-        steps = [step for step in usage.iterations or () if step.type in EXTRA_ITERATIONS]
-        for index, step in enumerate(steps):
-            uncached, read, short, long, output = _classes(step)
-            own_model = bool(step.model) and step.model != parent.model
-            request = replace(
-                parent, keys=(f"{parent.keys[0]}:iteration:{index}",), joins=(), model=step.model or parent.model,
-                input=uncached, cache_read=read, cache_write=short, cache_write_long=long, output=output,
-                counted=Counted.PROVIDER, purpose=EXTRA_ITERATIONS[step.type], speed="" if own_model else parent.speed,
-                web_searches=0, duration_ms=None, client_usd=None,
-            )  # fmt: skip
-            self.found.observations.append(request)
 
     def user(self, row: Row) -> None:
         if not row.tool_use_result and not row.own_note:
             self.turns.prompt(row.timestamp)
+            self.keys.prompt()
             self.last = None
         elif self.last:
             place, message = self.last
@@ -136,8 +129,8 @@ class _Transcript:
             if row.tool_use_result:  # The search's own call has no row, and its telemetry has no count of searches.
                 searches = min(request.web_searches + row.tool_use_result.search_count, MAX_SEARCHES)
                 self.found.observations[place] = replace(request, web_searches=searches)
-            elif message.stop_details is UNSET and message.stop_reason == "end_turn":  # The client closed a cut stream.
-                self.found.observations[place] = replace(request, counted=Counted.PARTIAL)
+            elif looks_cut(message) and request.counted is _FINAL:  # This is Claude Code's note about the break.
+                self.found.observations[place] = replace(request, counted=_PARTIAL, cut=True)
 
     def cost_state(self, row: Row) -> None:
         session = row.session_id or self.context.session_id
@@ -146,7 +139,7 @@ class _Transcript:
             if self.session and self.session != session:
                 self.forked_from.setdefault(session, self.session)
             by_model = tuple(sorted((model, _total_counts(total)) for model, total in row.model_usage.items()))
-            # Each one is kept, as a fork's total starts from the one that its parent had then.
+            # Each reading has its own key, because a fork's total starts from the one that its parent had then.
             key = f"cost-state:{sum(sum(counts) for _, counts in by_model)}"
             provider = self.routes.cloud or providers.UNKNOWN
             self.found.totals.append(SessionTotal(AGENT, session, key, Channel.TRANSCRIPT, at, provider, by_model))
@@ -183,12 +176,26 @@ class _Transcript:
         return self.found
 
 
+def _other_call(reply: Observation, name: str, purpose: str, step: Iteration) -> Observation:
+    uncached, read, short, long, output = _classes(step)
+    has_own_model = bool(step.model) and step.model != reply.model
+    return replace(
+        reply,
+        keys=tuple(f"{key}:{name}" for key in reply.keys),
+        former_keys=tuple(f"{key}:{name}" for key in reply.former_keys),
+        joins=(), model=step.model or reply.model,
+        input=uncached, cache_read=read, cache_write=short, cache_write_long=long, output=output,
+        counted=Counted.PROVIDER, cut=False, purpose=purpose, speed="" if has_own_model else reply.speed,
+        web_searches=0, duration_ms=None, client_usd=None,
+    )  # fmt: skip
+
+
 def _classes(counts: Counts) -> tuple[int, int, int, int, int]:
     split, writes = counts.cache_creation, counts.cache_creation_input_tokens
     if writes is None:
         writes = split.ephemeral_5m_input_tokens + split.ephemeral_1h_input_tokens if split else 0
     long = min(split.ephemeral_1h_input_tokens, writes) if split else 0
-    return counts.input_tokens, counts.cache_read_input_tokens or 0, writes - long, long, counts.output_tokens
+    return counts.input_tokens or 0, counts.cache_read_input_tokens or 0, writes - long, long, counts.output_tokens or 0
 
 
 def _total_counts(total: ModelTotal) -> tuple[int, ...]:

@@ -6,13 +6,14 @@ from msgspec import UNSET, Raw, UnsetType
 
 from ingest.sources.batching import PART_ROWS, PartHeader, in_parts
 from ingest.sources.claude_code.identity import AGENT
+from ingest.sources.claude_code.iterations import billed_separately
 from ingest.sources.claude_code.rows import VERSION, Context, Fields, Message, Row, ToolResult, Usage
 from ingest.sources.decoding import RowReader
+from ingest.sources.format_checks import CountFields, check_version
 from ingest.sources.parts import Part, Skipped
 from ingest.sources.values import Allowed, Branch, Folder, Id, Word, fitting
 
-# The other kinds of iteration repeat the reply's own counts.
-EXTRA_ITERATIONS = {"advisor_message": "advisor", "compaction": "compaction"}
+NEWEST_MAJOR_VERSION = 2
 
 
 class Nested(Fields):
@@ -29,7 +30,7 @@ class ForkedFrom(Allowed, rename="camel"):
 
 
 class Line(Nested):
-    """A native row. What every row repeats is unchecked here, and checked once when it changes."""
+    """A row as Claude Code writes it. For speed, the fields that every row repeats are checked when they change."""
 
     subtype: str | None = None
     session_id: str | None = None
@@ -45,14 +46,17 @@ class Line(Nested):
     is_compact_summary: bool = False
     tool_use_result: ToolResult | str | list[Raw] | UnsetType | None = UNSET
     data: Progress | None = None
+    api_block_index: float | None = None
 
 
 _reader = RowReader(Line)
+_count_fields = CountFields(AGENT, "message.usage", Usage, "thinking_tokens web_fetch_requests")
 
 
 def reduce_lines(lines: Iterable[bytes], skipped: Skipped) -> Iterator[Part]:
     header = PartHeader(AGENT, VERSION)
-    return in_parts(_kept(lines, skipped, header), header, _slot, lambda _, after: after.type == "assistant")
+    rows = _kept(_count_fields.checked(lines, skipped), skipped, header)
+    return in_parts(rows, header, _slot, lambda before, after: after.type == "assistant")
 
 
 def _slot(row: Row) -> Hashable | None:
@@ -82,19 +86,25 @@ def _kept(lines: Iterable[bytes], skipped: Skipped, header: PartHeader) -> Itera
             kind = "assistant" if call.type == "assistant" else kind
         if kind == "assistant":
             message = call.message
-            if message is None or (usage := message.usage) is None or message.model == "<synthetic>":
+            if message is None or message.model == "<synthetic>":
                 continue
+            if (usage := message.usage) is None:
+                if not message.id:
+                    continue
+                usage = message.usage = Usage()  # The call happened, and its counts are unknown.
             if usage.iterations:
-                usage.iterations = tuple(step for step in usage.iterations if step.type in EXTRA_ITERATIONS)
-            if usage.service_tier == "standard":  # Nearly every row says so, and each word is checked at each step.
+                usage.iterations = billed_separately(usage.iterations)
+            if usage.service_tier == "standard":  # Nearly every row says so, and leaving it out saves time.
                 usage.service_tier = None
+            # Releases that number a reply's blocks write `stop_details` whenever the stream ended properly.
+            cut = line.api_block_index is not None and looks_cut(message)
             if reply and _continues(reply, call, message, usage):
-                reply.message, reply.timestamp = message, call.timestamp or reply.timestamp
+                reply.message, reply.timestamp, reply.cut = message, call.timestamp or reply.timestamp, cut
                 continue
             yield from held
             asked = call.requested_model if call.requested_model != message.model else None
             reply = Row(call.timestamp, call.request_id, asked, message, call.cost_usd, call.duration_ms)
-            held = [reply]
+            reply.cut, held = cut, [reply]
             made_by = line.request_session_id or (line.forked_from.session_id if line.forked_from else None)
             in_subagent = line.is_sidechain or call is not line
             now = (
@@ -108,17 +118,18 @@ def _kept(lines: Iterable[bytes], skipped: Skipped, header: PartHeader) -> Itera
             )
             if now != context:
                 context = now
+                check_version(AGENT, line.version, NEWEST_MAJOR_VERSION, skipped)
                 hidden_parent &= made_by in (None, line.session_id)
                 yield Row(type="context", context=_context(*now))
         elif kind == "api-request-route":
-            if (line.provider, line.credential) not in routes and len(routes) < 20:  # Repeats say nothing.
+            if (line.provider, line.credential) not in routes and len(routes) < 20:  # A repeat adds nothing.
                 routes.add((line.provider, line.credential))
                 held.append(Row(type=kind, provider=line.provider, credential=line.credential))
         elif kind == "cost-state":
             session = fitting(line.session_id or "", Id)
-            totals = None if hidden_parent else line.model_usage  # They start from the parent's.
+            totals = None if hidden_parent else line.model_usage  # They include the unknown parent's usage.
             held.append(Row(last_at, type=kind, session_id=session, start_time=line.start_time, model_usage=totals))
-        elif row := _landmark(line):
+        elif row := _other_row(line):
             held.append(row)
             if not context and row.subtype == "compact_boundary":
                 hidden_parent = True
@@ -128,8 +139,13 @@ def _kept(lines: Iterable[bytes], skipped: Skipped, header: PartHeader) -> Itera
     yield from held
 
 
+def looks_cut(message: Message) -> bool:
+    """When a stream breaks, Claude Code closes the reply itself as `end_turn`, without the server's `stop_details`."""
+    return message.stop_details is UNSET and message.stop_reason == "end_turn"
+
+
 def _continues(reply: Row, call: Nested, message: Message, usage: Usage) -> bool:
-    """Whether this is a later row of the same reply, which says all that the earlier one did."""
+    """Whether this is a later row of the same reply, and so can replace the earlier one."""
     earlier = reply.message
     if not earlier or not (before := earlier.usage) or earlier.id != message.id or reply.request_id != call.request_id:
         return False
@@ -138,13 +154,13 @@ def _continues(reply: Row, call: Nested, message: Message, usage: Usage) -> bool
         and before.input_tokens == usage.input_tokens
         and before.cache_read_input_tokens == usage.cache_read_input_tokens
         and before.cache_creation_input_tokens == usage.cache_creation_input_tokens
-        and before.output_tokens <= usage.output_tokens
+        and (before.output_tokens or 0) <= (usage.output_tokens or 0)
         and (message.stop_reason or not earlier.stop_reason)
         and (usage.iterations or not before.iterations)
     )
 
 
-def _landmark(line: Line) -> Row | None:
+def _other_row(line: Line) -> Row | None:
     """A web search's count, a prompt, a compaction, or the note that follows a broken stream."""
     result = line.tool_use_result
     if result is not UNSET:

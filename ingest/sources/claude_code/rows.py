@@ -19,7 +19,7 @@ from ingest.sources.values import (
     Word,
 )
 
-VERSION = 1
+VERSION = 2
 
 
 class CacheWrites(Allowed):
@@ -32,11 +32,11 @@ class ServerTools(Allowed):
 
 
 class Counts(Allowed):
-    input_tokens: Count = 0
+    input_tokens: Count | None = None
     cache_read_input_tokens: Count | None = 0
     cache_creation_input_tokens: Count | None = None
     cache_creation: CacheWrites | None = None
-    output_tokens: Count = 0
+    output_tokens: Count | None = None
 
 
 class Iteration(Counts):
@@ -53,7 +53,7 @@ class Usage(Counts):
 
 
 class Presence(Allowed):
-    """Only that the field is there."""
+    """Records that the field is there, and nothing of its value."""
 
 
 class Message(Allowed):
@@ -78,7 +78,7 @@ class ModelTotal(Allowed, rename="camel"):
 
 
 class Context(Allowed, rename="camel"):
-    """What every native row repeats. It is sent only when it changes, and covers the rows after it."""
+    """The fields that Claude Code repeats on every row. They are sent when they change, and cover the later rows."""
 
     session_id: Id = ""
     request_session_id: Id = ""
@@ -114,3 +114,4 @@ class Row(Fields):
     context: Context | None = None
     session_id: Id = ""
     tool_use_result: ToolResult | None = None
+    cut: bool = False  # The reply's stream broke off, so its output count is the opening one.

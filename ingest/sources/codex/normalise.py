@@ -5,13 +5,14 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from ingest.records import Billing, Channel, Mark, MarkKind, Normalised, Observation, SessionFacts, WindowReading
+from ingest.records import Billing, Channel, Counted, Mark, MarkKind, Normalised, Observation, WindowReading
 from ingest.sources import keys, providers
 from ingest.sources.codex.identity import AGENT, join, tier
 from ingest.sources.codex.reduce import TURN_ENDS, TURN_STARTS
 from ingest.sources.codex.rows import Info, RateLimits, Row, RunningUsage, Thread, Usage
+from ingest.sources.counts import how_counted, zeros_omitted
 from ingest.sources.parts import Part
-from ingest.sources.timeline import NO_TIME, Turns, count_skip, span, subagent_label
+from ingest.sources.sessions import NO_TIME, Turns, count_skip, session_facts, subagent_label
 from ingest.sources.values import MAX_SEARCHES, from_epoch_ms
 
 UUID_LENGTH = 36  # Early releases number their turns from 1, which identifies nothing.
@@ -20,7 +21,7 @@ _rows = msgspec.json.Decoder(list[Row]).decode
 
 @dataclass
 class _Call:
-    """One request, from its record, its count or both."""
+    """One request, from its `token_usage_record`, its `token_count` or both."""
 
     usage: Usage
     at: datetime
@@ -39,7 +40,7 @@ class _Call:
 
 def normalise(part: Part) -> Normalised:
     rows = _rows(part.rows)
-    rollout = _Rollout([row.thread for row in rows if row.thread])
+    rollout = _Rollout([row.thread for row in rows if row.thread], zeros_omitted(part))
     for row in rows:
         if row.timestamp:
             rollout.read(row, row.timestamp)
@@ -51,7 +52,8 @@ def normalise(part: Part) -> Normalised:
 
 
 class _Rollout:
-    def __init__(self, threads: list[Thread]) -> None:
+    def __init__(self, threads: list[Thread], zeros_omitted: bool) -> None:
+        self.zeros_omitted = zeros_omitted
         self.found = Normalised()
         own = self.own = threads[0] if threads else Thread()
         self.ancestors = sorted({own.forked_from_id, own.parent_thread_id, *(t.id for t in threads)} - {"", own.id})
@@ -61,7 +63,7 @@ class _Rollout:
         self.model, self.endpoint, self.tier, self.turn_id = "", own.model_provider or "openai", "", ""
         self.searches = 0
         self.has_records = False
-        self.plans: set[str] = set()  # Empty text where only the windows show that there is a plan.
+        self.plans: set[str] = set()  # Holds "" when there are plan limits but no plan name.
         self.windows: dict[int, WindowReading] = {}
 
     def read(self, row: Row, at: datetime) -> None:
@@ -105,7 +107,7 @@ class _Rollout:
         limits, usage = row.rate_limits, row.info.last_token_usage if row.info else None
         if limits:
             self._limits(limits, at, stale=row.inherited)
-        if not row.info or not usage or not (usage.input_tokens or usage.output_tokens):
+        if not row.info or not usage or not self._counted(usage):
             return
         call = self.calls[-1] if self.calls else None
         if not call or call.counted or not _same(call.usage, usage):
@@ -115,15 +117,18 @@ class _Rollout:
         call.counted, call.on_plan = True, bool(limits and limits.primary)
         call.keys += self._count_keys(row.info, usage, copied=call.copied)
 
+    def _counted(self, usage: Usage) -> Counted | None:
+        return how_counted(usage.input_tokens, usage.output_tokens, usage.prompt + usage.output, self.zeros_omitted)
+
     def _count_keys(self, info: Info, usage: Usage, *, copied: bool) -> list[str]:
-        """A count has no id. Its numbers name it within the thread that made it, which for a copy is any ancestor."""
+        """A `token_count` has no id, so its key is its numbers and its thread. A copy may be from any ancestor."""
         total = info.total_token_usage or RunningUsage()
         numbers = (
             total.input_tokens,
             total.cached_input_tokens,
             total.output_tokens,
-            usage.input_tokens,
-            usage.output_tokens,
+            usage.prompt,
+            usage.output,
         )
         threads = [self.own.id, *(self.ancestors if copied else ())]
         names = [keys.in_session(AGENT, thread, "count", *numbers) for thread in threads if thread]
@@ -163,12 +168,8 @@ class _Rollout:
         if is_top:
             self._mark_turns()
         if self.session:
-            first_at, last_at = span([request for request in found.observations if not request.copied])
-            facts = SessionFacts(
-                AGENT, self.session, first_at, last_at, part.folder, first_at, part.remote,
-                client_version=own.cli_version, forked_from=own.forked_from_id if is_top else "",
-            )  # fmt: skip
-            found.sessions.append(facts)
+            details = {"client_version": own.cli_version, "forked_from": own.forked_from_id if is_top else ""}
+            found.sessions.append(session_facts(AGENT, self.session, part, found.observations, **details))
         return found
 
     def _mark_turns(self) -> None:
@@ -182,8 +183,9 @@ class _Rollout:
 
     def _observation(self, call: _Call, sign_in: Billing, subagent: str) -> Observation:
         usage = call.usage
-        read = min(usage.cached_input_tokens, usage.input_tokens)
-        writes = min(usage.cache_write_input_tokens, usage.input_tokens - read)
+        prompt = usage.cached_input_tokens if usage.input_tokens is None else usage.prompt
+        read = min(usage.cached_input_tokens, prompt)
+        writes = min(usage.cache_write_input_tokens, prompt - read)
         # A copied count does not say which ancestor made the call, and telemetry names that one.
         threads = [call.thread, *(self.ancestors if call.copied and not call.recorded else ())]
         provider = providers.provider_of_endpoint(call.endpoint, call.model)
@@ -197,10 +199,11 @@ class _Rollout:
             occurred_at=call.at,
             provider=provider,
             model=call.model or providers.UNKNOWN,
-            input=usage.input_tokens - read - writes,
+            input=prompt - read - writes,
             cache_read=read,
             cache_write=writes,
-            output=usage.output_tokens,
+            output=usage.output,
+            counted=self._counted(usage) or Counted.PROVIDER,
             session=self.session,
             evidence=billing if call.on_plan else providers.sign_in(provider),
             file_evidence=billing,
@@ -214,14 +217,12 @@ class _Rollout:
 
 
 def _same(a: Usage, b: Usage) -> bool:
-    return (a.input_tokens, a.cached_input_tokens, a.output_tokens) == (
-        b.input_tokens,
+    return (a.prompt, a.cached_input_tokens, a.output) == (
+        b.prompt,
         b.cached_input_tokens,
-        b.output_tokens,
+        b.output,
     )
 
 
 def _join(thread: str, usage: Usage) -> str:
-    return join(
-        thread, usage.input_tokens, usage.cached_input_tokens, usage.output_tokens, usage.reasoning_output_tokens
-    )
+    return join(thread, usage.prompt, usage.cached_input_tokens, usage.output, usage.reasoning_output_tokens)

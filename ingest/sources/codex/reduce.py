@@ -7,14 +7,16 @@ from msgspec import Raw
 
 from ingest.sources.batching import PartHeader, in_parts
 from ingest.sources.codex.identity import AGENT
-from ingest.sources.codex.rows import VERSION, Fields, RateLimits, Row, RunningUsage, Thread
+from ingest.sources.codex.rows import VERSION, Fields, RateLimits, Row, RunningUsage, Thread, Usage
 from ingest.sources.decoding import RowReader
+from ingest.sources.format_checks import CountFields, check_version
 from ingest.sources.parts import Part, Skipped
 from ingest.sources.remotes import host_and_path
 from ingest.sources.values import Allowed, Branch, Folder, Id, Time, Word, fitting
 
 # A fork writes its parent's rows in one burst, under new times. The first longer pause ends the copy.
 COPY_PAUSE = timedelta(seconds=2)
+NEWEST_MAJOR_VERSION = 0
 TURN_ENDS = ("task_complete", "turn_complete", "turn_aborted")
 TURN_STARTS = ("task_started", "turn_started")
 
@@ -64,10 +66,13 @@ class Line(Allowed):
 
 
 _reader = RowReader(Line)
+_record_fields = CountFields(AGENT, "payload.usage", Usage, "total_tokens")
+_count_fields = CountFields(AGENT, "payload.info.last_token_usage", Usage, "total_tokens")
 
 
 def reduce_lines(lines: Iterable[bytes], skipped: Skipped) -> Iterator[Part]:
     header = PartHeader(AGENT, VERSION)
+    lines = _record_fields.checked(_count_fields.checked(lines, skipped), skipped)
     return in_parts(_kept(lines, skipped, header), header, _slot, lambda before, _: before.info is not None)
 
 
@@ -88,6 +93,8 @@ def _kept(lines: Iterable[bytes], skipped: Skipped, header: PartHeader) -> Itera
                 yield Row(type="has_records")
             if kind and (row := rollout.row(kind, line.payload)):
                 row.type, row.timestamp = kind, line.timestamp
+                if row.thread:
+                    check_version(AGENT, row.thread.cli_version, NEWEST_MAJOR_VERSION, skipped)
                 row.inherited |= rollout.copying
                 yield row
 
@@ -114,7 +121,7 @@ class _Rollout:
             return self._count(payload)
         if kind == "token_usage_record":
             self.copying &= payload.thread_id != self.threads[0] if self.threads else False
-            return Row(payload.model, None, payload.thread_id, payload.response_id, usage=payload.usage)
+            return Row(payload.model, None, payload.thread_id, payload.response_id, usage=payload.usage or Usage())
         if kind == "session_meta":
             return self._meta(payload)
         if kind == "turn_context" or kind in TURN_STARTS:

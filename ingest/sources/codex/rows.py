@@ -2,15 +2,23 @@
 
 from ingest.sources.values import Allowed, Branch, Count, EpochSeconds, Id, Minutes, Model, Percent, Time, Total, Word
 
-VERSION = 1
+VERSION = 2
 
 
 class Usage(Allowed):
-    input_tokens: Count = 0
+    input_tokens: Count | None = None
     cached_input_tokens: Count = 0
     cache_write_input_tokens: Count = 0
-    output_tokens: Count = 0
+    output_tokens: Count | None = None
     reasoning_output_tokens: Count = 0
+
+    @property
+    def prompt(self) -> int:
+        return self.input_tokens or 0
+
+    @property
+    def output(self) -> int:
+        return self.output_tokens or 0
 
 
 class RunningUsage(Allowed):
@@ -46,7 +54,7 @@ class Settings(Allowed):
 
 
 class Thread(Allowed):
-    """What a `session_meta` row says."""
+    """The fields of a `session_meta` row."""
 
     id: Id = ""
     session_id: Id = ""
@@ -72,7 +80,7 @@ class Fields(Allowed):
 
 
 class Row(Fields):
-    """A native row with its payload's fields lifted out. An event's own type stands for `event_msg`."""
+    """A row with its payload's fields at the top level. For an `event_msg`, `type` is the event's own type."""
 
     type: Word = ""
     timestamp: Time | None = None

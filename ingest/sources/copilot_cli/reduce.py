@@ -8,20 +8,29 @@ from msgspec import Meta, Raw
 from ingest.sources.batching import PartHeader, in_parts
 from ingest.sources.copilot_cli.identity import AGENT
 from ingest.sources.decoding import RowReader, Unreadable
+from ingest.sources.format_checks import CountFields, check_version
 from ingest.sources.parts import Part, Skipped
 from ingest.sources.values import Allowed, Branch, Count, DurationMs, Folder, Id, Model, Time, Total, Usd, Word, fitting
 
-VERSION = 1
+VERSION = 2
+NEWEST_FORMAT = 1
 PLACES = ("session.start", "session.resume", "session.context_changed")
-_KEPT = (*PLACES, "session.usage_record", "session.shutdown", "session.compaction_complete", "subagent.started")
+_KEPT = (
+    *PLACES,
+    "session.usage_record",
+    "session.shutdown",
+    "session.compaction_complete",
+    "subagent.started",
+    "session.model_change",
+)
 
 
 class Usage(Allowed, rename="camel"):
     model: Model = ""
-    input_tokens: Count = 0
+    input_tokens: Count | None = None
     cache_read_tokens: Count = 0
     cache_write_tokens: Count = 0
-    output_tokens: Count = 0
+    output_tokens: Count | None = None
     api_call_id: Id = ""
     is_byok: bool | None = None
     provider_type: Word = ""
@@ -56,7 +65,7 @@ class Fields(Allowed, rename="camel"):
 
 
 class Row(Fields):
-    """A native event with the fields of its `data` lifted out."""
+    """An event with the fields of its `data` at the top level, or a row of the session store in the same form."""
 
     type: Word = ""
     timestamp: Time | None = None
@@ -68,8 +77,19 @@ class Context(Allowed):
     branch: Branch = ""
 
 
+class CompactionUsage(Usage):
+    # The names up to 1.0.34.
+    input: Count | None = None
+    cached_input: Count = 0
+    output: Count | None = None
+
+
 class Data(Fields):
     context: Context | None = None
+    version: float | None = None
+    selected_model: Model = ""
+    new_model: Model = ""
+    compaction_tokens_used: CompactionUsage | None = None
 
 
 class Line(Allowed, rename="camel"):
@@ -80,11 +100,12 @@ class Line(Allowed, rename="camel"):
 
 
 _lines, _data = RowReader(Line), RowReader(Data)
+_count_fields = CountFields(AGENT, "data.usage", Usage, "reasoningTokens maxPromptTokens maxOutputTokens", "Tokens")
 
 
 def reduce_lines(lines: Iterable[bytes], skipped: Skipped) -> Iterator[Part]:
     header = PartHeader(AGENT, VERSION)
-    return in_parts(_kept(lines, skipped, header), header, _slot)
+    return in_parts(_kept(_count_fields.checked(lines, skipped), skipped, header), header, _slot)
 
 
 def _slot(row: Row) -> Hashable | None:
@@ -94,6 +115,7 @@ def _slot(row: Row) -> Hashable | None:
 
 
 def _kept(lines: Iterable[bytes], skipped: Skipped, header: PartHeader) -> Iterator[Row]:
+    model = ""
     for number, line in _lines.rows(lines, skipped):
         if line.type == "user.message" and not line.agent_id:
             yield Row(type=line.type, timestamp=line.timestamp)
@@ -106,5 +128,23 @@ def _kept(lines: Iterable[bytes], skipped: Skipped, header: PartHeader) -> Itera
             if data.context:
                 header.folder = header.folder or fitting(data.context.cwd, Folder)
                 data.branch = data.context.branch
-            lifted = {name: getattr(data, name) for name in Fields.__struct_fields__}
-            yield Row(**lifted, type=line.type, timestamp=line.timestamp, agent_id=line.agent_id or "")
+            if line.type == "session.start":
+                check_version(AGENT, data.version, NEWEST_FORMAT, skipped)
+            model = data.new_model or data.selected_model or model
+            if data.compaction_tokens_used:
+                data.usage = _compaction_call(data.compaction_tokens_used, model)
+            if line.type != "session.model_change":
+                kept = {name: getattr(data, name) for name in Fields.__struct_fields__}
+                yield Row(**kept, type=line.type, timestamp=line.timestamp, agent_id=line.agent_id or "")
+
+
+def _compaction_call(used: CompactionUsage, model: str) -> Usage:
+    return Usage(
+        used.model or model,
+        used.input if used.input_tokens is None else used.input_tokens,
+        used.cache_read_tokens or used.cached_input,
+        used.cache_write_tokens,
+        used.output if used.output_tokens is None else used.output_tokens,
+        interaction_type="compaction",
+        duration=used.duration,
+    )

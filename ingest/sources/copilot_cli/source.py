@@ -7,16 +7,24 @@ from ingest.sources.base import Agent, Fields, JsonLines, field_paths
 from ingest.sources.copilot_cli.identity import AGENT
 from ingest.sources.copilot_cli.normalise import normalise
 from ingest.sources.copilot_cli.reduce import VERSION, Row, reduce_lines
+from ingest.sources.copilot_cli.store import reduce_store
+from ingest.sources.databases import with_log
 from ingest.sources.decoding import text_of
 from ingest.sources.finding import configured
+from ingest.sources.parts import Part, Skipped
 from ingest.sources.recipes import SHELL_PROFILE, Recipe, as_alias, otlp_variables
 from ingest.sources.streams import file_lines
 
 
 def find(home: Path, environ: Mapping[str, str]) -> Iterator[Path]:
-    """The folders also hold the agent's working files, so only the event logs are taken."""
-    folder = (configured(environ, "COPILOT_HOME", home) or home / ".copilot") / "session-state"
-    yield from sorted([*folder.glob("*/events.jsonl"), *folder.glob("*.jsonl")])
+    """The sessions' folders also hold the agent's working files, so only the event logs are taken."""
+    folder = configured(environ, "COPILOT_HOME", home) or home / ".copilot"
+    for pattern in ("session-state/*/events.jsonl", "session-state/*.jsonl", "session-store.db"):
+        yield from sorted(folder.glob(pattern))
+
+
+def reduce_file(path: Path, skipped: Skipped) -> Iterator[Part]:
+    return reduce_store(path, skipped) if path.suffix == ".db" else reduce_lines(file_lines(path, skipped), skipped)
 
 
 def recognises(fields: Fields) -> bool:
@@ -36,6 +44,7 @@ SOURCE = Agent(
     name=AGENT,
     title="Copilot CLI",
     version=VERSION,
+    reader_version=2,
     row=Row,
     fields=field_paths(Row),
     normalise=normalise,
@@ -46,5 +55,6 @@ SOURCE = Agent(
     has_telemetry=True,
     recipe=recipe,
     has_plans=True,
-    reduce_file=lambda path, skipped: reduce_lines(file_lines(path, skipped), skipped),
+    reduce_file=reduce_file,
+    watched=lambda path: with_log(path) if path.suffix == ".db" else (path,),
 )

@@ -2,12 +2,13 @@
 
 import msgspec
 
-from ingest.records import Channel, Normalised, Observation, SessionFacts
+from ingest.records import Channel, Normalised, Observation
 from ingest.sources import keys, providers
+from ingest.sources.counts import how_counted, zeros_omitted
 from ingest.sources.gemini_cli.identity import AGENT, join
-from ingest.sources.gemini_cli.reduce import Row, Tokens
+from ingest.sources.gemini_cli.reduce import Row
 from ingest.sources.parts import Part
-from ingest.sources.timeline import NO_TIME, Turns, count_skip, span, subagent_label
+from ingest.sources.sessions import NO_TIME, Turns, count_skip, session_facts, subagent_label
 
 _rows = msgspec.json.Decoder(list[Row]).decode
 
@@ -23,12 +24,14 @@ def normalise(part: Part) -> Normalised:
         tokens = row.tokens
         if row.type == "user" and not is_subagent:
             turns.prompt(None if is_copy else row.timestamp)
-        if not tokens or not (tokens.input or tokens.cached or tokens.output or tokens.thoughts):
+        if not tokens:
+            continue
+        counts = tokens.input or 0, tokens.cached, tokens.output or 0, tokens.thoughts
+        if not (counted := how_counted(tokens.input, tokens.output, sum(counts), zeros_omitted(part))):
             continue
         if row.timestamp is None:
             count_skip(found.skipped, NO_TIME)
             continue
-        counts = tokens.input, tokens.cached, tokens.output, tokens.thoughts
         by_counts = join(header.session_id, *counts)
         joins = (by_counts, keys.in_hour(AGENT, row.timestamp, *counts)) if is_copy else (by_counts,)
         request = Observation(
@@ -39,9 +42,10 @@ def normalise(part: Part) -> Normalised:
             occurred_at=row.timestamp,
             provider="google",
             model=row.model or providers.UNKNOWN,
-            input=_uncached(tokens) + tokens.tool,
+            input=tokens.uncached,
             cache_read=tokens.cached,
-            output=tokens.output + tokens.thoughts,
+            output=tokens.output_with_thoughts,
+            counted=counted,
             session=session,
             subagent=subagent_label("", header.session_id) if is_subagent else "",
             # An uploaded sub-agent's file does not name its parent, so any other view knows the session better.
@@ -51,12 +55,5 @@ def normalise(part: Part) -> Normalised:
         turns.reply(request)
     turns.close()
     if session:
-        first_at, last_at = span([request for request in found.observations if not request.copied], header.start_time)
-        found.sessions.append(SessionFacts(AGENT, session, first_at, last_at, part.folder, first_at, part.remote))
+        found.sessions.append(session_facts(AGENT, session, part, found.observations, header.start_time))
     return found
-
-
-def _uncached(tokens: Tokens) -> int:
-    """Cached tokens lie inside the input, unless the total shows that they were counted beside it."""
-    beside = tokens.total == tokens.input + tokens.cached + tokens.output + tokens.thoughts + tokens.tool
-    return tokens.input if beside else max(tokens.input - tokens.cached, 0)

@@ -5,21 +5,33 @@ from collections.abc import Hashable, Iterable, Iterator
 from msgspec import Raw, field
 
 from ingest.sources.batching import PartHeader, in_parts
-from ingest.sources.decoding import RowReader, Unreadable, items
+from ingest.sources.decoding import RowReader, items, read_document
+from ingest.sources.format_checks import CountFields
 from ingest.sources.gemini_cli.identity import AGENT
-from ingest.sources.parts import Part, Refused, Skipped
+from ingest.sources.parts import Part, Skipped
 from ingest.sources.values import Allowed, Count, Folder, Id, Model, Time, Word, fitting
 
-VERSION = 1
+VERSION = 2
 
 
 class Tokens(Allowed):
-    input: Count = 0
+    input: Count | None = None
     cached: Count = 0
-    output: Count = 0
+    output: Count | None = None
     thoughts: Count = 0
     tool: Count = 0
     total: Count = 0
+
+    @property
+    def uncached(self) -> int:
+        """Cached tokens are inside the input, unless the total shows that they were counted beside it."""
+        prompt = self.input or 0
+        is_beside = self.total == prompt + self.cached + (self.output or 0) + self.thoughts + self.tool
+        return (prompt if is_beside else max(prompt - self.cached, 0)) + self.tool
+
+    @property
+    def output_with_thoughts(self) -> int:
+        return (self.output or 0) + self.thoughts
 
 
 class Row(Allowed, rename="camel"):
@@ -45,18 +57,17 @@ class Line(Row):
 
 
 _reader = RowReader(Line)
+_count_fields = CountFields(AGENT, "tokens", Tokens)
 
 
 def reduce_lines(lines: Iterable[bytes], skipped: Skipped, folder: str = "", parent: str = "") -> Iterator[Part]:
     """Only a file's place on disk names its folder and a sub-agent's parent session."""
+    lines = _count_fields.checked(lines, skipped)
     return _parts((line for _, line in _reader.rows(lines, skipped)), skipped, folder, parent)
 
 
 def reduce_document(text: bytes, skipped: Skipped, folder: str = "", parent: str = "") -> Iterator[Part]:
-    try:
-        return _parts([_reader.one(text)], skipped, folder, parent)
-    except Unreadable as reason:
-        raise Refused(f"The chat file is unreadable: {reason}.") from None
+    return _parts([read_document(text, _reader)], skipped, folder, parent)
 
 
 def _parts(lines: Iterable[Line], skipped: Skipped, folder: str, parent: str) -> Iterator[Part]:

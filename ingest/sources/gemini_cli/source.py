@@ -4,18 +4,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
 from ingest.sources.base import Agent, Fields, JsonDocument, JsonLines, field_paths
-from ingest.sources.decoding import text_of
-from ingest.sources.finding import LINES, configured, files_under
+from ingest.sources.decoding import RowReader, text_of
+from ingest.sources.finding import LINES, configured, files_under, side_file
 from ingest.sources.gemini_cli.identity import AGENT
 from ingest.sources.gemini_cli.normalise import normalise
 from ingest.sources.gemini_cli.reduce import VERSION, Row, reduce_document, reduce_lines
 from ingest.sources.parts import Part, Skipped
-from ingest.sources.recipes import SHELL_PROFILE, Recipe, as_exports, as_json
-from ingest.sources.streams import document, file_lines, plain, rest_of
+from ingest.sources.recipes import SHELL_PROFILE, Recipe, as_alias, otlp_variables
+from ingest.sources.streams import file_document, file_lines
 
 
 class Projects(Struct):
@@ -23,9 +22,10 @@ class Projects(Struct):
 
 
 def find(home: Path, environ: Mapping[str, str]) -> Iterator[Path]:
-    folder = (configured(environ, "GEMINI_CLI_HOME", home) or home) / ".gemini" / "tmp"
-    for chats in sorted(folder.glob("*/chats")):
-        yield from files_under(chats, (*LINES, ".json"))
+    base = configured(environ, "GEMINI_CLI_HOME", home) or home
+    for folder in (base / ".gemini", base / ".cache" / ".gemini"):  # The second is used in the macOS sandbox.
+        for chats in sorted(folder.glob("tmp/*/chats")):
+            yield from files_under(chats, (*LINES, ".json"))
 
 
 def reduce_file(path: Path, skipped: Skipped) -> Iterator[Part]:
@@ -33,17 +33,14 @@ def reduce_file(path: Path, skipped: Skipped) -> Iterator[Part]:
     folder, parent = _project_folder(chats.parent), "" if path.parent == chats else path.relative_to(chats).parts[0]
     if path.suffix != ".json":
         return reduce_lines(file_lines(path, skipped), skipped, folder, parent)
-    with path.open("rb") as file:
-        return reduce_document(document(rest_of(plain(file))), skipped, folder, parent)
+    return reduce_document(file_document(path), skipped, folder, parent)
 
 
 def _project_folder(store: Path) -> str:
     with suppress(OSError, UnicodeDecodeError):
         return (store / ".project_root").read_text(encoding="utf-8").strip()
-    with suppress(OSError, UnicodeDecodeError, msgspec.DecodeError):
-        known = msgspec.json.decode((store.parent.parent / "projects.json").read_bytes(), type=Projects)
-        return next((folder for folder, name in known.projects.items() if name == store.name), "")
-    return ""
+    known = side_file(store.parent.parent / "projects.json", RowReader(Projects)) or Projects({})
+    return next((folder for folder, name in known.projects.items() if name == store.name), "")
 
 
 def recognises(fields: Fields) -> bool:
@@ -56,16 +53,19 @@ def recognises_document(fields: Fields) -> bool:
 
 
 def recipe(url: str, token: str) -> Recipe:
-    settings = {"enabled": True, "target": "local", "otlpProtocol": "http", "otlpEndpoint": url, "logPrompts": False}
+    variables = {
+        "GEMINI_TELEMETRY_ENABLED": "true",
+        "GEMINI_TELEMETRY_TARGET": "local",
+        "GEMINI_TELEMETRY_OTLP_PROTOCOL": "http",
+        "GEMINI_TELEMETRY_LOG_PROMPTS": "false",
+        "GEMINI_TELEMETRY_OTLP_ENDPOINT": url,
+    }
     return Recipe(
         "Gemini CLI",
         "system instructions and -p prompts",
         "Gemini CLI sends its system instructions, and a prompt given with -p, even with prompt logging off. "
         "Telemetry adds the router and search calls that chat files lack, and shows how you signed in.",
-        (
-            ("Add to ~/.gemini/settings.json", as_json({"telemetry": settings})),
-            (SHELL_PROFILE, as_exports({"GEMINI_TELEMETRY_OTLP_HEADERS": f"Authorization=Bearer {token}"})),
-        ),
+        ((SHELL_PROFILE, as_alias("gemini", variables | otlp_variables(url, token))),),
     )
 
 

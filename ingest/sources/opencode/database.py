@@ -1,23 +1,32 @@
-"""Reads usage out of OpenCode's database, which may be open. It also holds credentials, in tables not read here."""
+"""Reads the database of OpenCode 1.2 and later. OpenCode 2 has new tables, and keeps the old ones after an upgrade."""
 
-import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
+from typing import TypeVar
 
-import msgspec
-
+from ingest.sources.databases import Database, opened
 from ingest.sources.decoding import RowReader, Unreadable
-from ingest.sources.opencode.reduce import Message, Session, session_parts
-from ingest.sources.parts import Part, Refused, Skipped
+from ingest.sources.format_checks import CountFields, check_version
+from ingest.sources.opencode import reduce
+from ingest.sources.opencode.reduce import MessagePart, MessageV2, SessionInfo
+from ingest.sources.opencode.rows import Message, Tokens
+from ingest.sources.parts import Part, Skipped
 from ingest.sources.streams import LINE_TOO_LONG, MAX_LINE_BYTES
 from ingest.sources.values import Allowed, Id
 
-BUSY_SECONDS = 10
-SESSIONS = "SELECT id, parent_id, version, time_created, directory FROM session ORDER BY time_created, id"
+T = TypeVar("T")
+
+SESSION_COLUMNS = ("id", "parent_id", "version", "time_created", "directory")
+# The tables that are read, and those that look as if they held usage but do not.
+KNOWN_TABLES = (
+    *("session", "message", "part", "event", "session_v2", "session_message"),
+    *("session_input", "session_pending", "session_inbox", "permission", "kilo_board_message"),
+)
 _DATA = f"CASE WHEN length(data) <= {MAX_LINE_BYTES} THEN CAST(data AS BLOB) END"
 MESSAGES = f"SELECT id, {_DATA} FROM message WHERE session_id = ?"
-HAS_EVENTS = "SELECT 1 FROM sqlite_master WHERE name = 'event'"
+STEPS = f"SELECT message_id, {_DATA} FROM part WHERE session_id = ? AND instr(data, '\"step-finish\"') ORDER BY id"
+MESSAGES_V2 = f"SELECT id, type, {_DATA} FROM session_message WHERE session_id = ? ORDER BY time_created"
 HAS_REMOVED = "SELECT 1 FROM event WHERE aggregate_id = ? AND type GLOB 'message.removed*' LIMIT 1"
 UPDATES = f"SELECT {_DATA} FROM event WHERE aggregate_id = ? AND type GLOB 'message.updated*' ORDER BY seq"
 
@@ -30,70 +39,84 @@ class Update(Allowed):
     info: Identified
 
 
-_sessions, _messages, _updates = RowReader(Session), RowReader(Message), RowReader(Update)
+_messages_v2, _updates = RowReader(MessageV2), RowReader(Update)
 
 
-def write_ahead_log(path: Path) -> Path:
-    return path.with_name(f"{path.name}-wal")
+def reduce_database(agent: str, newest_major_version: int, path: Path, skipped: Skipped) -> Iterator[Part]:
+    with opened(path, agent, skipped) as database:
+        database.check_tables(KNOWN_TABLES)
+        store = _Store(database, CountFields(agent, "tokens", Tokens, "cache"), skipped)
+        sessions = store.sessions()
+        for info in sessions.values():
+            check_version(agent, info.version, newest_major_version, skipped)
+            top = reduce.top_session(info.parent_id, lambda key: sessions[key].parent_id if key in sessions else None)
+            yield from reduce.session_parts(agent, info, top, store.messages(info.id))
 
 
-def reduce_database(path: Path, skipped: Skipped) -> Iterator[Part]:
-    try:
-        with closing(_connect(path)) as database:
-            yield from _parts(database, skipped)
-    except sqlite3.Error as error:
-        raise Refused(f"OpenCode's database cannot be read ({getattr(error, 'sqlite_errorname', 'error')}).") from None
+class _Store:
+    def __init__(self, database: Database, count_fields: CountFields, skipped: Skipped) -> None:
+        self._database, self._count_fields, self._skipped = database, count_fields, skipped
+
+    def sessions(self) -> dict[str, SessionInfo]:
+        found = {}
+        for table in ("session_v2", "session"):
+            for row in self._database.select(table, SESSION_COLUMNS, "time_created, id"):
+                values = row | {"parentID": row.get("parent_id"), "time": {"created": row["time_created"]}}
+                if info := self._database.convert(values, reduce.sessions):
+                    found[info.id] = info
+        return found
+
+    def messages(self, session: str) -> list[Message]:
+        messages = self._messages_v1(session) if "message" in self._database.tables else {}
+        if "session_message" in self._database.tables:
+            # OpenCode 2 copies the old rows, without their steps and totals. Some 1.x releases write both forms.
+            old = {_counts(call.tokens) for each in messages.values() for call in (each, *each.steps) if call.tokens}
+            for key, message in self._messages_v2(session):
+                if key not in messages and not (message.tokens and _counts(message.tokens) in old):
+                    messages[key] = message
+        return list(messages.values())
+
+    def _messages_v1(self, session: str) -> dict[str, Message]:
+        execute, tables = self._database.execute, self._database.tables
+        messages = self._undone(session) if "event" in tables else {}
+        for key, data in execute(MESSAGES, (session,)):
+            if message := self._read(data, reduce.messages):
+                messages[key] = message
+        parts = defaultdict[str, list[MessagePart]](list)
+        for key, data in execute(STEPS, (session,)) if "part" in tables else ():
+            if part := self._read(data, reduce.message_parts):
+                parts[key].append(part)
+        for key, message in messages.items():
+            message.steps = reduce.steps_of(parts[key])
+        return messages
+
+    def _messages_v2(self, session: str) -> Iterator[tuple[str, Message]]:
+        model = None
+        for key, kind, data in self._database.execute(MESSAGES_V2, (session,)):
+            if kind in ("user", "assistant", "compaction") and (message := self._read(data, _messages_v2)):
+                model = message.model if message.model.id or not model else model  # A compaction may name none.
+                message.type, message.model = kind, model
+                yield key, message.as_message()
+
+    def _undone(self, session: str) -> dict[str, Message]:
+        """Undo deletes messages that were paid for. The event log still has them."""
+        if not self._database.execute(HAS_REMOVED, (session,)).fetchall():
+            return {}
+        versions = (data or b"" for (data,) in self._database.execute(UPDATES, (session,)))
+        latest = {update.info.id: update.info for _, update in _updates.rows(versions, Skipped())}
+        fields = Message.__struct_fields__
+        return {key: Message(*(getattr(info, name) for name in fields)) for key, info in latest.items()}
+
+    def _read(self, data: bytes | None, reader: RowReader[T]) -> T | None:
+        try:
+            if data is None:
+                raise Unreadable(LINE_TOO_LONG)
+            self._count_fields.check(data, self._skipped)
+            return reader.one(data)
+        except Unreadable as reason:
+            self._skipped.add(str(reason))
+            return None
 
 
-def _connect(path: Path) -> sqlite3.Connection:
-    """Read-only and through SQLite's own locks, so that it sees the log and never disturbs a writer."""
-    address = f"{path.absolute().as_uri()}?mode=ro"
-    database = sqlite3.connect(address, uri=True, timeout=BUSY_SECONDS)
-    try:
-        database.execute(HAS_EVENTS).fetchall()
-    except sqlite3.Error as error:
-        database.close()
-        # In a read-only folder SQLite cannot make its lock file. With no log there, nobody has the database open.
-        if write_ahead_log(path).exists() or not error.sqlite_errorname.startswith(
-            ("SQLITE_READONLY", "SQLITE_CANTOPEN")
-        ):
-            raise
-        database = sqlite3.connect(f"{address}&immutable=1", uri=True)
-    database.text_factory = lambda text: text.decode(errors="replace")
-    return database
-
-
-def _parts(database: sqlite3.Connection, skipped: Skipped) -> Iterator[Part]:
-    has_events = bool(database.execute(HAS_EVENTS).fetchall())
-    sessions = database.execute(SESSIONS).fetchall()
-    parents = {key: parent for key, parent, *_ in sessions}
-    for key, parent, version, created, folder in sessions:
-        native = {"id": key, "parentID": parent, "version": version, "time": {"created": created}}
-        messages = _undone(database, key) if has_events else {}
-        for message_id, data in database.execute(MESSAGES, (key,)):
-            try:
-                if data is None:
-                    raise Unreadable(LINE_TOO_LONG)
-                messages[message_id] = _messages.one(data)
-            except Unreadable as reason:
-                skipped.add(str(reason))
-        in_order = sorted(messages.values(), key=lambda message: (message.time.created or 0, message.role != "user"))
-        session = _sessions.one(msgspec.json.encode(native))
-        yield from session_parts(session, str(folder), str(_top(parent, parents) or ""), in_order)
-
-
-def _undone(database: sqlite3.Connection, session: str) -> dict[str, Message]:
-    """Undo deletes messages that were paid for. The event log keeps them, with all the others."""
-    if not database.execute(HAS_REMOVED, (session,)).fetchall():
-        return {}
-    versions = (data or b"" for (data,) in database.execute(UPDATES, (session,)))
-    latest = {update.info.id: update.info for _, update in _updates.rows(versions, Skipped())}
-    return {key: Message(*(getattr(info, name) for name in Message.__struct_fields__)) for key, info in latest.items()}
-
-
-def _top(session: str | None, parents: dict[str, str | None]) -> str | None:
-    for _ in range(100):  # A damaged table could loop.
-        if session is None or not parents.get(session):
-            break
-        session = parents[session]
-    return session
+def _counts(tokens: Tokens) -> tuple[int, ...]:
+    return *tokens.prompt, (tokens.output or 0) + tokens.reasoning

@@ -5,6 +5,6 @@ from ingest.sources import keys
 AGENT = "opencode"
 
 
-def join(session: str, uncached: int, cache_read: int, cache_writes: int, output_with_reasoning: int) -> str:
-    """`session` is a sub-agent's own."""
-    return keys.in_session(AGENT, session, uncached, cache_read, cache_writes, output_with_reasoning)
+def join(session: str, *counts: int, agent: str = AGENT) -> str:
+    """Takes a sub-agent's own session, then uncached input, cache reads, cache writes and output with reasoning."""
+    return keys.in_session(agent, session, *counts)

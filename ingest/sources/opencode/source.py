@@ -1,21 +1,16 @@
-"""Finds OpenCode's database, and recognises its exports."""
+"""OpenCode's entry in the registry."""
 
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from functools import partial
 
 from ingest.sources.base import Agent, Fields, JsonDocument, field_paths
-from ingest.sources.finding import configured
-from ingest.sources.opencode.database import reduce_database, write_ahead_log
 from ingest.sources.opencode.identity import AGENT
 from ingest.sources.opencode.normalise import normalise
-from ingest.sources.opencode.reduce import VERSION, Row, reduce_export
+from ingest.sources.opencode.reduce import reduce_export
+from ingest.sources.opencode.rows import VERSION, Row
+from ingest.sources.opencode.stores import Stores
 from ingest.sources.recipes import SHELL_PROFILE, Recipe, as_alias, as_json, otlp_variables
 
-
-def find(home: Path, environ: Mapping[str, str]) -> Iterator[Path]:
-    """Each release channel has a database of its own."""
-    data = configured(environ, "XDG_DATA_HOME", home) or home / ".local" / "share"
-    yield from sorted((data / "opencode").glob("opencode*.db"))
+_STORES = Stores(AGENT, "OPENCODE_DB", newest_major_version=2)
 
 
 def recognises(fields: Fields) -> bool:
@@ -39,15 +34,16 @@ SOURCE = Agent(
     name=AGENT,
     title="OpenCode",
     version=VERSION,
+    reader_version=2,
     row=Row,
     fields=field_paths(Row),
     normalise=normalise,
-    find=find,
-    variables=("XDG_DATA_HOME",),
-    formats=(JsonDocument(recognises, reduce_export),),
-    location="opencode export SESSION > session.json",
+    find=_STORES.find,
+    variables=("OPENCODE_DB", "XDG_DATA_HOME"),
+    reduce_file=_STORES.reduce_file,
+    watched=_STORES.watched,
+    formats=(JsonDocument(recognises, partial(reduce_export, AGENT)),),
+    location="~/.local/share/opencode (to upload, use: opencode export SESSION)",
     has_telemetry=True,
     recipe=recipe,
-    reduce_file=reduce_database,
-    watched=lambda path: (path, write_ahead_log(path)),
 )

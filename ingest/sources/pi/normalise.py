@@ -3,16 +3,18 @@
 from datetime import datetime
 
 import msgspec
+from msgspec.structs import replace
 
-from ingest.records import Billing, Channel, Counted, Mark, MarkKind, Normalised, Observation, SessionFacts
+from ingest.records import Billing, Channel, Counted, Mark, MarkKind, Normalised, Observation
 from ingest.sources import keys, providers
+from ingest.sources.counts import how_counted, zeros_omitted
 from ingest.sources.parts import Part
 from ingest.sources.pi.reduce import AGENT
 from ingest.sources.pi.rows import Cost, Message, Row, Usage
-from ingest.sources.timeline import NO_TIME, Turns, count_skip, span
+from ingest.sources.sessions import NO_TIME, Turns, count_skip, session_facts
 from ingest.sources.values import client_figure
 
-# These can only be reached with a plan. A plan's sign-in under `anthropic` or `openai` leaves no mark.
+# These providers need a plan. The files do not show a plan that is used under `anthropic` or `openai`.
 _PLANS = (
     "openai-codex",
     "github-copilot",
@@ -44,29 +46,30 @@ def normalise(part: Part) -> Normalised:
             found.marks.append(Mark(AGENT, header.id, MarkKind.COMPACTION, row.timestamp))
         message = row.message or _implied(row, current)
         usage = message.usage
-        if not usage or not (usage.input or usage.cache_read or usage.cache_write or usage.output):
+        if not usage:
+            continue
+        counted = how_counted(usage.input, usage.output, sum(_counts(usage)), zeros_omitted(part))
+        if not counted:
             continue
         if row.timestamp is None:
             count_skip(found.skipped, NO_TIME)
             continue
-        found.observations.append(_observation(row, row.timestamp, message, usage, header))
+        request = _observation(row, row.timestamp, message, usage, header, counted)
+        if not row.repeats:
+            found.observations.append(request)
+        elif (
+            found.observations
+        ):  # Version 1 stored the sum as a request, which the call that ran the tool now replaces.
+            call = found.observations[-1]
+            found.observations[-1] = replace(call, former_keys=call.former_keys + request.keys)
         if message.role == "assistant":
             turns.reply(found.observations[-1])
     turns.close()
     if header.id:
-        first_at, last_at = span([request for request in found.observations if not request.copied], header.timestamp)
-        found.sessions.append(
-            SessionFacts(
-                AGENT,
-                header.id,
-                first_at,
-                last_at,
-                part.folder,
-                first_at,
-                part.remote,
-                forked_from=header.parent_session,
-            )
+        facts = session_facts(
+            AGENT, header.id, part, found.observations, header.timestamp, forked_from=header.parent_session
         )
+        found.sessions.append(facts)
     return found
 
 
@@ -81,8 +84,19 @@ def _implied(row: Row, current: Message) -> Message:
     return Message(provider=current.provider, model=current.model, usage=row.usage)
 
 
-def _observation(row: Row, at: datetime, message: Message, usage: Usage, header: Row) -> Observation:
-    counts = (usage.input, usage.cache_read, usage.cache_write, usage.output)
+def billing_of(provider_name: str) -> Billing:
+    on_plan = provider_name.startswith(_PLANS)
+    return Billing.SUBSCRIPTION if on_plan else providers.sign_in(providers.provider(provider_name))
+
+
+def _counts(usage: Usage) -> tuple[int, int, int, int]:
+    return usage.input or 0, usage.cache_read, usage.cache_write, usage.output or 0
+
+
+def _observation(row: Row, at: datetime, message: Message, usage: Usage, header: Row, counted: Counted) -> Observation:
+    counts = _counts(usage)
+    if counted is Counted.PROVIDER and message.stop_reason in ("error", "aborted"):
+        counted = Counted.PARTIAL
     if len(message.response_id) >= MIN_RESPONSE_ID_LENGTH:
         key = keys.response(message.response_id)
     else:
@@ -99,14 +113,15 @@ def _observation(row: Row, at: datetime, message: Message, usage: Usage, header:
         # A cloud's region shows only in the model that was asked for.
         model=(message.model if provider == "bedrock" else message.response_model or message.model)
         or providers.UNKNOWN,
-        input=usage.input,
+        input=usage.input or 0,
         cache_read=usage.cache_read,
         cache_write=usage.cache_write - long,
         cache_write_long=long,
-        output=usage.output,
-        counted=Counted.PARTIAL if message.stop_reason in ("error", "aborted") else Counted.PROVIDER,
+        output=usage.output or 0,
+        counted=counted,
+        summed=message.role == "toolResult",
         session=header.id,
-        evidence=Billing.SUBSCRIPTION if message.provider.startswith(_PLANS) else providers.sign_in(provider),
+        evidence=billing_of(message.provider),
         subagent=row.agent,
         purpose=_PURPOSES.get(row.kind or row.type, ""),
         duration_ms=None if message.duration_ms is None else round(message.duration_ms),

@@ -4,7 +4,7 @@ from msgspec import field
 
 from ingest.sources.values import Allowed, Count, DurationMs, EpochMs, Id, Model, Time, Usd, Word
 
-VERSION = 1
+VERSION = 2
 
 
 class Cost(Allowed, rename="camel"):
@@ -13,11 +13,11 @@ class Cost(Allowed, rename="camel"):
 
 
 class Usage(Allowed, rename="camel"):
-    input: Count = 0
+    input: Count | None = None
     cache_read: Count = 0
     cache_write: Count = 0
     cache_write_long: Count = field(default=0, name="cacheWrite1h")
-    output: Count = 0
+    output: Count | None = None
     cost: Cost | None = None
 
 
@@ -49,3 +49,4 @@ class Row(Fields):
     message: Message | None = None
     parent_session: Id = ""  # The id in the parent's path, without the path.
     agent: Word = ""  # The sub-agent, where the message was nested in a tool's result.
+    repeats: bool = False  # Its usage is the sum of sub-agents that have session files of their own.

@@ -11,14 +11,15 @@ from msgspec import Raw, inspect
 
 from ingest.sources import bundle, registry
 from ingest.sources.agents import AGENTS
-from ingest.sources.base import LaptopSource
+from ingest.sources.base import JsonLines, LaptopSource
 from ingest.sources.drift import Drift
 from ingest.sources.location import LOCATION_FIELDS, without_location
-from ingest.sources.parts import Part, Refused
+from ingest.sources.parts import Part, Refused, Skipped
 from ingest.sources.remotes import host_and_path
 from tests.support.transcripts import SAMPLES, at, digest, jsonl, parts_of, read
 
 SECRET = "the password is hunter2"
+ROW_KINDS = ("type", "role", "timestamp", "event.name")
 RECORDED = sorted((Path(__file__).parent / "recorded").glob("*/*.json*"))
 LAPTOP_SOURCES = [s for s in registry.SOURCES.values() if isinstance(s, LaptopSource) and s.row is not Drift]
 
@@ -29,7 +30,7 @@ def planted(value, name=""):
         return {key: planted(inner, key) for key, inner in value.items()} | {"note": SECRET, "hunter2": "hunter2"}
     if isinstance(value, list):
         return [planted(inner) for inner in value]
-    return SECRET if isinstance(value, str) and name not in ("type", "role", "timestamp") else value
+    return SECRET if isinstance(value, str) and name not in ROW_KINDS else value
 
 
 def filled(kind):
@@ -68,6 +69,16 @@ def test_text_planted_throughout_a_real_file_is_not_sent(path):
     rows = [json.loads(text)] if path.suffix == ".json" else map(json.loads, text.splitlines())
     wire = sent(jsonl(*map(planted, rows)))
     assert b'"rows"' in wire
+    assert b"hunter2" not in wire
+
+
+@pytest.mark.parametrize("agent", SAMPLES)
+def test_text_planted_throughout_each_agents_sample_is_not_sent(agent):
+    content = jsonl(*map(planted, SAMPLES[agent]))
+    reader = AGENTS[agent].formats[-1]
+    parts = reader.reduce(content.splitlines() if isinstance(reader, JsonLines) else content, Skipped())
+    wire = b"".join(bundle.write(parts))
+    assert b"1000" in wire
     assert b"hunter2" not in wire
 
 
@@ -119,7 +130,7 @@ def test_an_empty_bundle_is_accepted_and_a_cut_one_is_refused():
 
 
 def test_every_agent_is_sampled_and_lists_its_fields():
-    assert SAMPLES.keys() == AGENTS.keys()
+    assert SAMPLES.keys() | {"goose", "droid", "tade"} == AGENTS.keys()  # Those three plant secrets in their own tests.
     assert {"message.usage.input_tokens", "modelUsage.*.inputTokens"} <= set(registry.allowed_fields()["claude-code"])
 
 

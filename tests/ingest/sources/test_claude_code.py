@@ -6,7 +6,7 @@ import pytest
 from ingest.records import Billing, Counted, MarkKind
 from ingest.sources.agents import AGENTS
 from ingest.sources.claude_code import statusline
-from tests.support.transcripts import FOLDER, START, at, claude_reply, claude_row, digest, jsonl, parts_of, read
+from tests.support.transcripts import FOLDER, START, at, claude_reply, claude_row, digest, jsonl, parts_of, read, read_laptop, write_files
 
 
 def route(credential, provider="customEndpoint"):
@@ -200,3 +200,92 @@ def test_a_fork_after_a_compaction_knows_its_parent_by_the_emptied_copy():
     copy = claude_reply(1, output=0, usage={"input_tokens": 0}, sessionId="s2", requestSessionId="s1")
     fork = jsonl(compacted | {"sessionId": "s2"}, copy, claude_reply(9, sessionId="s2"), cost_state("s2", 2530))
     assert [(left.session, left.input) for left in read(parent, fork).remainders] == [("s1", 500), ("s2", 30)]
+
+
+@pytest.mark.parametrize(
+    "folder", ["Library/Application Support/Claude", "AppData/Roaming/Claude", ".config/Claude", "roaming/Claude"]
+)
+def test_the_desktop_apps_transcripts_are_found_and_its_audit_log_is_not(folder, tmp_path):
+    task = f"{folder}/local-agent-mode-sessions/account/organisation/local_1"
+    files = {f"{task}/.claude/projects/a/s1.jsonl": jsonl(claude_reply(1)), f"{task}/audit.jsonl": jsonl(claude_reply(2))}
+    write_files(tmp_path, files)
+    assert read_laptop(tmp_path, APPDATA="~/roaming", CLAUDE_CONFIG_DIR="~/other").only.occurred_at == at(1)
+
+
+def attempt(kind, model, output):
+    return {"type": kind, "model": model, "input_tokens": 1000, "output_tokens": output}
+
+
+@pytest.mark.parametrize("named", ["claude-opus-4-8", "claude-fable-5"])
+def test_an_attempt_that_was_declined_after_some_output_is_billed_at_its_own_model(named):
+    steps = [
+        attempt("message", "claude-fable-5", 60),
+        attempt("message", "claude-opus-5", 0),
+        attempt("message", "claude-opus-4-8", 30),
+        attempt("fallback_message", "claude-opus-4-8", 70),
+    ]
+    reply = claude_reply(usage={"iterations": steps}, message={"model": named})
+    assert sorted((r.model, r.output, r.purpose) for r in read(jsonl(reply, reply)).requests) == [
+        ("claude-fable-5", 60, "declined"),
+        ("claude-opus-4-8", 100, ""),
+    ]
+
+
+def relayed(second, session="s1", request_id=None, message_id="msg_same", stop_reason="end_turn", **usage):
+    message = {"id": message_id, "stop_reason": stop_reason}
+    return claude_reply(second, requestId=request_id, sessionId=session, message=message, usage=usage)
+
+
+def test_a_proxys_opening_estimate_gives_way_to_the_final_row_even_after_a_sync_between_them():
+    opening = relayed(1, stop_reason=None, input_tokens=49_700, output_tokens=0)
+    final = relayed(3, input_tokens=2000, cache_read_input_tokens=48_000)
+    request = read(jsonl(opening), jsonl(opening, final)).only
+    assert (request.input, request.cache_read, request.counted) == (2000, 48_000, Counted.PROVIDER)
+
+
+def test_an_unfinished_reply_before_a_new_prompt_stays_a_request():
+    rows = relayed(1, stop_reason=None, input_tokens=5), claude_row("user", 2), relayed(3)
+    assert [request.input for request in read(jsonl(*rows)).requests] == [5, 1000]
+
+
+def test_empty_opening_rows_do_not_chain_a_relays_replies_together():
+    rows = [
+        row
+        for second in (1, 3, 5)
+        for row in (relayed(second, stop_reason=None, input_tokens=0), relayed(second + 1, input_tokens=second))
+    ]
+    assert [request.input for request in read(jsonl(*rows)).requests] == [1, 3, 5]
+
+
+@pytest.mark.parametrize("request_ids", [(None, None), ("req_a", "req_b")])
+def test_one_message_id_with_equal_counts_in_two_sessions_is_two_requests(request_ids):
+    first, second = relayed(1, "s1", request_ids[0]), relayed(9, "s2", request_ids[1])
+    assert [request.session for request in read(jsonl(first), jsonl(second)).requests] == ["s1", "s2"]
+    assert len(read(jsonl(first), jsonl(first | {"sessionId": "fork"})).requests) == 1
+
+
+@pytest.mark.parametrize("message_id", ["msg_same", "msg_01" + "A" * 22])
+def test_a_message_id_that_comes_with_every_request_merges_none_of_them(message_id):
+    files = [
+        jsonl(*(relayed(n, session, f"req_01{n:022}", message_id) for n in numbers))
+        for session, numbers in (("s1", (1, 2)), ("s2", (3, 4, 5)))
+    ]
+    assert len(read(*files, *files).requests) == 5
+
+
+def test_anthropics_own_ids_keep_their_released_key_and_a_relays_name_the_one_that_they_replace():
+    message_id = "msg_01" + "A" * 22
+    assert read(jsonl(relayed(1, "s1", "req_01" + "B" * 22, message_id))).only.keys == (f"response:{message_id}",)
+    assert read(jsonl(relayed(1, "s1", "req_a"))).only.former_keys == ("response:msg_same",)
+    assert read(jsonl(relayed(1))).only.former_keys == ("response:msg_same:1000:0:0",)
+
+
+def test_a_cut_stream_is_partial_before_its_note_is_written():
+    whole = claude_reply(1, message={"stop_details": None}, apiBlockIndex=0)
+    cut = claude_reply(2, output=6, apiBlockIndex=0)
+    assert [request.counted for request in read(jsonl(whole, cut)).requests] == [Counted.PROVIDER, Counted.PARTIAL]
+
+
+def test_the_note_after_a_cut_stream_overrules_the_copy_that_was_synced_before_it():
+    cut = claude_reply(output=6)
+    assert read(jsonl(cut), jsonl(cut, claude_row("user", 2, ownNote=True))).only.counted is Counted.PARTIAL

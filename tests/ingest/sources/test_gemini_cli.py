@@ -4,7 +4,7 @@ import pytest
 
 from ingest.sources.agents import AGENTS
 from ingest.sources.parts import Skipped
-from tests.support.transcripts import FOLDER, digest, gemini_reply, gemini_start, jsonl, read
+from tests.support.transcripts import read_laptop, write_files, FOLDER, digest, gemini_reply, gemini_start, jsonl, read
 
 GEMINI = AGENTS["gemini-cli"]
 
@@ -45,3 +45,8 @@ def test_a_files_place_gives_its_folder_and_a_sub_agents_parent(tmp_path, marker
     result = digest([part for path in GEMINI.find(tmp_path, {}) for part in GEMINI.reduce_file(path, Skipped())])
     assert [(request.session, request.subagent) for request in result.requests] == [("g1", ""), ("g1", "a1")]
     assert result.sessions["g1"].folder == FOLDER
+
+
+def test_chats_are_found_in_the_sandboxs_folder(tmp_path):
+    write_files(tmp_path, {".cache/.gemini/tmp/shop/chats/session-1.jsonl": jsonl(gemini_start(), gemini_reply())})
+    assert read_laptop(tmp_path).counts == [(1000, 0, 0, 0, 100)]

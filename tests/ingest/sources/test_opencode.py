@@ -1,4 +1,5 @@
 import json
+from decimal import Decimal
 import sqlite3
 from contextlib import closing
 
@@ -7,7 +8,7 @@ import pytest
 from ingest.sources import bundle
 from ingest.sources.agents import AGENTS
 from ingest.sources.parts import Refused, Skipped
-from tests.support.transcripts import FOLDER, START_MS, digest, opencode_export, opencode_reply, parts_of, read
+from tests.support.transcripts import laptop_parts, read_laptop, write_database, write_files, FOLDER, START_MS, digest, opencode_export, opencode_reply, parts_of, read
 
 OPENCODE = AGENTS["opencode"]
 SCHEMA = """
@@ -98,3 +99,94 @@ def test_a_file_that_is_no_database_is_refused(tmp_path):
     (tmp_path / "opencode.db").write_text("not a database" * 100)
     with pytest.raises(Refused, match="database cannot be read"):
         list(OPENCODE.reduce_file(tmp_path / "opencode.db", Skipped()))
+
+
+DATABASE = ".local/share/opencode/opencode.db"
+
+
+def session_row(key="o1", version="1.19.5", created=START_MS):
+    return {"id": key, "parent_id": None, "version": version, "time_created": created, "directory": FOLDER}
+
+
+def message_row(message):
+    return {"id": message["id"], "session_id": "o1", "data": message}
+
+
+def step(number, output, cost=0.0):
+    data = {"type": "step-finish", "cost": cost, "tokens": {"input": 1000, "output": output}}
+    return {"id": f"p{number}", "message_id": "m1", "session_id": "o1", "data": data}
+
+
+def v2_row(number, kind="assistant", **tokens):
+    created = START_MS + 1000 * number
+    model = {"id": "claude-opus-4-6", "providerID": "anthropic"}
+    data = {"model": model, "time": {"created": created}, "tokens": {"input": 1000, "output": 100, **tokens}}
+    return {"id": f"m{number}", "session_id": "o1", "type": kind, "time_created": created, "data": data}
+
+
+def test_each_step_of_a_message_is_a_request_in_the_database_and_in_an_export(tmp_path):
+    steps = [step(1, 40), step(2, 40), step(3, 100)]
+    write_database(tmp_path / DATABASE, session=[session_row()], message=[message_row(opencode_reply())], part=steps)
+    export = opencode_export(opencode_reply())
+    released = parts_of(json.dumps(export).encode())
+    export["messages"][0]["parts"] = [row["data"] for row in steps]
+    result = digest(released + pushed(tmp_path) + parts_of(json.dumps(export).encode()))
+    assert sorted(request.output for request in result.requests) == [40, 40, 100]
+
+
+def test_a_new_opencode_2_database_is_read_with_its_compactions(tmp_path):
+    rows = [v2_row(1, reasoning=7), v2_row(2, "compaction", output=5)]
+    write_database(tmp_path / DATABASE, session_v2=[session_row(version="2.0.12")], session_message=rows)
+    assert [(r.output, r.purpose) for r in read_laptop(tmp_path).requests] == [(107, ""), (5, "compaction")]
+
+
+def test_rows_that_opencode_2_copied_from_the_old_tables_are_counted_once(tmp_path):
+    old = {"session": [session_row()], "message": [message_row(opencode_reply())], "part": [step(1, 40), step(2, 100)]}
+    new = {"session_v2": [session_row()], "session_message": [v2_row(1, output=140), v2_row(2, output=5)]}
+    write_database(tmp_path / DATABASE, **old, **new)
+    assert sorted(request.output for request in read_laptop(tmp_path).requests) == [5, 40, 100]
+
+
+@pytest.mark.parametrize(
+    ("version", "provider", "model", "output"),
+    [
+        ("1.1.21", "openai", "gpt-5.2", 2000),
+        ("1.1.21", "openrouter", "google/gemini-2.5-pro", 2000),
+        ("1.1.21", "google", "gemini-2.5-pro", 3500),
+        ("1.3.16", "openai", "gpt-5.2", 3500),
+    ],
+)
+def test_early_releases_stored_reasoning_inside_the_output_except_for_google(version, provider, model, output):
+    reply = opencode_reply(providerID=provider, modelID=model, tokens={"input": 1, "output": 2000, "reasoning": 1500})
+    assert read(json.dumps(opencode_export(reply, version=version)).encode()).only.output == output
+
+
+def test_the_old_json_store_is_read_and_a_migrated_session_is_counted_once(tmp_path):
+    write_database(tmp_path / DATABASE, session=[session_row()], message=[message_row(opencode_reply(1))])
+    files = {
+        "session/project/o2.json": {"id": "o2", "directory": "/home/dev/billing", "title": "SECRET"},
+        "message/o1/m1.json": opencode_reply(1),
+        "message/o2/m2.json": opencode_reply(2),
+        "part/m2/p1.json": step(1, 40)["data"],
+        "part/m2/p2.json": step(2, 100)["data"],
+    }
+    write_files(tmp_path / ".local/share/opencode/storage", files)
+    result = read_laptop(tmp_path)
+    assert sorted((r.session, r.output) for r in result.requests) == [("o1", 100), ("o2", 40), ("o2", 100)]
+    assert result.sessions["o2"].folder == "/home/dev/billing"
+
+
+@pytest.mark.parametrize(("variable", "path"), [("~/work.db", "work.db"), ("work", ".local/share/opencode/work")])
+def test_the_database_that_the_variable_names_is_found(variable, path, tmp_path):
+    write_database(tmp_path / path, session=[session_row()], message=[message_row(opencode_reply())])
+    assert len(read_laptop(tmp_path, OPENCODE_DB=variable).requests) == 1
+    assert read_laptop(tmp_path, OPENCODE_DB=":memory:").requests == []
+
+
+def test_kilo_is_read_as_its_own_agent_without_a_sub_agents_cost_or_its_secrets(tmp_path):
+    tables = {"message": [message_row(opencode_reply(cost=0.9, error="SECRET"))], "credential": [{"value": "SECRET"}]}
+    session = session_row(version="7.7.9") | {"title": "SECRET"}
+    write_database(tmp_path / ".local/share/kilo/kilo.db", session=[session], part=[step(1, 100, 0.25)], **tables)
+    result = read_laptop(tmp_path)
+    assert (result.only.agent, result.only.client_usd, result.skipped.drift) == ("kilo", Decimal("0.25"), set())
+    assert b"SECRET" not in b"".join(bundle.write(laptop_parts(tmp_path)))

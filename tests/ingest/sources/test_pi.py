@@ -4,13 +4,13 @@ import pytest
 
 from ingest.records import Billing, Counted
 from ingest.sources.agents import AGENTS
-from tests.support.transcripts import jsonl, pi_reply, pi_start, read, stamp
+from tests.support.transcripts import read_laptop, write_files, jsonl, pi_reply, pi_start, read, stamp
 
 USAGE = {"input": 10, "output": 1}
 
 
 def test_a_failed_stream_is_partial_and_a_refusal_is_nothing():
-    rows = pi_reply(1, stopReason="error"), pi_reply(2, stopReason="error", usage={"input": 0})
+    rows = pi_reply(1, stopReason="error"), pi_reply(2, stopReason="error", usage={"input": 0, "output": 0})
     assert read(jsonl(pi_start(), *rows)).only.counted is Counted.PARTIAL
 
 
@@ -71,3 +71,28 @@ def test_derived_copies_of_sub_agents_are_not_found(tmp_path):
     (folder / "subagent-artifacts/a_transcript.jsonl").touch()
     (folder / "a.jsonl").touch()
     assert list(AGENTS["pi"].find(tmp_path, {})) == [folder / "a.jsonl"]
+
+
+def subagent_result(*results):
+    message = {"role": "toolResult", "usage": {"input": 5000, "output": 500}, "details": {"results": list(results)}}
+    return {"type": "message", "id": "sum", "parentId": None, "timestamp": stamp(5), "message": message}
+
+
+def test_the_sum_of_sub_agents_with_files_of_their_own_is_no_request_and_replaces_the_stored_one():
+    with_file = {"sessionFile": "/home/dev/child.jsonl", "usage": {"input": 5000, "output": 500, "cost": 0.1}}
+    stored = read(jsonl(pi_start(), subagent_result())).only
+    assert read(jsonl(pi_start(), pi_reply(), subagent_result(with_file))).only.former_keys == stored.keys
+
+
+def test_a_sub_agent_without_a_file_is_counted_from_its_own_sum():
+    with_file = {"sessionFile": "/home/dev/child.jsonl", "usage": {"input": 3000, "output": 300}}
+    without = {"agent": "scout", "model": "claude-haiku-4-5", "usage": {"input": 2000, "output": 200, "cost": 0.1}}
+    request = read(jsonl(pi_start(), subagent_result(with_file, without))).only
+    assert (request.input, request.model, request.subagent, request.summed) == (2000, "claude-haiku-4-5", "scout", True)
+
+
+def test_sessions_are_found_in_the_folder_from_the_settings_and_in_tades(tmp_path):
+    folders = (".pi/agent/sessions/a", "elsewhere", ".tade/orchestrator/sessions")
+    write_files(tmp_path, {f"{folder}/s.jsonl": jsonl(pi_start(), pi_reply(n)) for n, folder in enumerate(folders)})
+    write_files(tmp_path, {".pi/agent/settings.json": {"sessionDir": "~/elsewhere"}})
+    assert len(read_laptop(tmp_path).requests) == 3

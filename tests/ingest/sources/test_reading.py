@@ -39,7 +39,7 @@ def test_every_agents_file_is_recognised_however_it_is_saved(agent, form):
     assert (result.counts, {request.agent for request in result.requests}, result.skipped) == (TWO, {agent}, {})
 
 
-@pytest.mark.parametrize("agent", sorted(SAMPLES.keys() - {"opencode"}))
+@pytest.mark.parametrize("agent", [agent for agent, rows in SAMPLES.items() if len(rows) > 1])
 def test_a_damaged_first_line_loses_no_request(agent):
     result = read(jsonl(*SAMPLES[agent])[5:])
     assert (result.counts, [skip.lines for skip in result.skipped.values()]) == (TWO, [[1]])

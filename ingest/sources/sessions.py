@@ -1,8 +1,12 @@
-"""Gathers a session's times, turns and compactions while its rows are normalised."""
+"""Works out a session's times, turns and sub-agent labels while its rows are normalised."""
 
 from datetime import datetime
+from typing import Any
 
-from ingest.records import Mark, MarkKind, Observation
+from msgspec import Raw
+
+from ingest.records import Mark, MarkKind, Observation, SessionFacts
+from ingest.sources.parts import Part
 
 NO_TIME = "usage without a valid time"
 
@@ -37,9 +41,22 @@ def span(requests: list[Observation], *also: datetime | None) -> tuple[datetime 
 
 
 def subagent_label(kind: str, agent_id: str) -> str:
-    """Says what sort of sub-agent it is, and tells two of one sort apart."""
+    """The kind of sub-agent, and the end of its id so that two of one kind differ."""
     return " ".join(filter(None, (kind, agent_id[-8:]))) or "sub-agent"
 
 
 def count_skip(skipped: dict[str, int], reason: str) -> None:
     skipped[reason] = skipped.get(reason, 0) + 1
+
+
+def session_facts(
+    agent: str, key: str, part: Part, requests: list[Observation], *also: datetime | None, **details: Any
+) -> SessionFacts:
+    """Its times span the session's own requests and `also`. A fork's copies are older than the session."""
+    first_at, last_at = span([request for request in requests if not request.copied], *also)
+    return SessionFacts(agent, key, first_at, last_at, part.folder, first_at, part.remote, **details)
+
+
+def is_tool_result(content: Raw) -> bool:
+    """Whether a user message in Anthropic's format only returns a tool's result, and so starts no turn."""
+    return b'"tool_result"' in bytes(memoryview(content)[:200])

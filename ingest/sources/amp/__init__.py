@@ -1,0 +1,1 @@
+"""Amp: its thread files."""

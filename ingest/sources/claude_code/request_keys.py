@@ -1,0 +1,77 @@
+"""Decides which rows of Claude Code's transcripts are one request.
+
+An id that Anthropic issued is enough. A relay's id is not, because some relays give every reply the same one.
+"""
+
+from ingest.sources import keys
+from ingest.sources.claude_code.identity import AGENT, join
+from ingest.sources.claude_code.rows import Context, Message, Row
+
+Keys = tuple[str, ...]
+
+MAX_EARLIER_KEYS = 16
+_ID_LENGTH = 28  # Of Anthropic's message and request ids.
+_CLOUD_ID_STARTS = ("msg_bdrk_01", "msg_vrtx_01")
+
+
+class RequestKeys:
+    def __init__(self, rows: list[Row]) -> None:
+        self._reused = _reused_ids(rows)
+        self._unfinished: dict[tuple[str, str, str], tuple[Keys, Keys]] = {}
+
+    def prompt(self) -> None:
+        """A reply that is still unfinished at the next prompt was a call of its own."""
+        self._unfinished.clear()
+
+    def of(
+        self, row: Row, message: Message, context: Context, session: str, prompt: tuple[int, int, int]
+    ) -> tuple[Keys, Keys, Keys]:
+        """A reply's keys, its joins, and the keys that version 1 of the reader gave it."""
+        message_id, request_id = message.id, row.request_id
+        by_counts = join(session, *prompt)
+        # The request id alone is no key: a side question repeats a reply under the id of another request.
+        if message_id and request_id and _is_anthropics(message_id, request_id) and message_id not in self._reused:
+            return (keys.response(message_id),), (keys.request(request_id), by_counts), ()
+        time = row.timestamp.timestamp() if row.timestamp else 0
+        if not message_id:
+            return (keys.request(request_id) if request_id else f"{by_counts}:{time}",), (by_counts,), ()
+        response, counts = keys.response(message_id), ":".join(map(str, prompt))
+        as_copied = f"{response}:{counts}:{time}"  # A fork's copy keeps the time and the counts.
+        if request_id:
+            in_session = () if message_id in self._reused else (keys.in_session(AGENT, session, message_id),)
+            joins = response, keys.request(request_id), by_counts
+            return (f"{response}:{request_id}", as_copied, *in_session), joins, (response,)
+        # An opening row without a prompt count looks like every other one, so only its time tells it apart.
+        in_session = (keys.in_session(AGENT, session, message_id, counts),) if any(prompt) else ()
+        own, former = (as_copied, *in_session), (f"{response}:{counts}",)
+        # A proxy may open the stream with its own estimate of the prompt. The final row then takes over its keys.
+        reply = session, context.agent_id, message_id
+        earlier, earlier_former = self._unfinished.pop(reply, ((), ()))
+        if message.stop_reason:
+            return _distinct(own + earlier), (response, by_counts), _distinct(former + earlier_former)
+        self._unfinished[reply] = (own + earlier)[:MAX_EARLIER_KEYS], (former + earlier_former)[:MAX_EARLIER_KEYS]
+        return own, (response, by_counts), former
+
+
+def _is_anthropics(message_id: str, request_id: str) -> bool:
+    if len(message_id) == _ID_LENGTH == len(request_id):
+        return message_id.startswith("msg_01") and request_id.startswith("req_01")
+    return len(message_id) > _ID_LENGTH and message_id.startswith(_CLOUD_ID_STARTS)
+
+
+def _reused_ids(rows: list[Row]) -> set[str]:
+    """The message ids that one agent got for more than one request."""
+    reused: set[str] = set()
+    by_agent: dict[tuple[bool, str], dict[str, str]] = {}
+    request_ids: dict[str, str] = {}
+    for row in rows:
+        if row.message and row.request_id and (message_id := row.message.id):
+            if request_ids.setdefault(message_id, row.request_id) != row.request_id:
+                reused.add(message_id)
+        elif row.context:
+            request_ids = by_agent.setdefault((row.context.is_sidechain, row.context.agent_id), {})
+    return reused
+
+
+def _distinct(names: Keys) -> Keys:
+    return tuple(dict.fromkeys(names))

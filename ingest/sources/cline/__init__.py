@@ -1,0 +1,1 @@
+"""Cline CLI: its sessions' message files."""

@@ -1,0 +1,1 @@
+"""Factory's Droid, which stores only a running total for each session."""

@@ -1,0 +1,1 @@
+"""Goose: its session database."""

@@ -1,0 +1,1 @@
+"""Kilo CLI, a fork of OpenCode with the same stores."""

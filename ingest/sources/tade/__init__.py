@@ -1,0 +1,1 @@
+"""Tade, which runs other agents on named tasks and keeps a journal of what they used."""
