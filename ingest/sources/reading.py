@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import BinaryIO, TypeVar
 
-from ingest.otlp import source as otlp
 from ingest.sources import bundle, streams
 from ingest.sources.base import Csv, Fields, JsonDocument, JsonLines, LaptopSource
 from ingest.sources.decoding import array_items, document_fields, top_level
@@ -69,8 +68,8 @@ def _formats(kind: type[Format]) -> list[Format]:
 
 
 def _lines_format(fields: Fields) -> JsonLines | None:
-    formats = [JsonLines(bundle.recognises, _read_bundle), JsonLines(otlp.recognises, otlp.reduce_lines)]
-    return next((each for each in formats + _formats(JsonLines) if each.recognises(fields)), None)
+    formats = [JsonLines(bundle.recognises, _read_bundle), *_formats(JsonLines)]
+    return next((each for each in formats if each.recognises(fields)), None)
 
 
 def _document_format(fields: Fields) -> JsonDocument | None:

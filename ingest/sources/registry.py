@@ -11,8 +11,11 @@ from ingest.sources import drift_watch, usage
 from ingest.sources.agents import AGENTS
 from ingest.sources.base import Source
 from ingest.sources.claude_code import statusline
+from ingest.sources.cursor import source as cursor
 from ingest.sources.dates import without_impossible_dates
+from ingest.sources.litellm import source as litellm
 from ingest.sources.parts import Part
+from ingest.sources.qm import source as qm
 from ingest.sources.recipes import Recipe
 from ingest.tags import Tags, usable_tags
 
@@ -20,7 +23,10 @@ Usage = TypeVar("Usage", Observation, SessionTotal)
 
 SOURCES: dict[str, Source] = {
     source.name: source
-    for source in (*AGENTS.values(), statusline.SOURCE, drift_watch.SOURCE, otlp.SOURCE, usage.SOURCE)
+    for source in (
+        *AGENTS.values(),
+        *(module.SOURCE for module in (litellm, qm, cursor, otlp, usage, statusline, drift_watch)),
+    )
 }
 
 

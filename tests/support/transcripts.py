@@ -167,7 +167,11 @@ def copilot_reply(number=1, **usage):
 
 def opencode_reply(number=1, **fields):
     body = {"id": f"m{number}", "role": "assistant", "providerID": "anthropic", "modelID": "claude-opus-4-6"}
-    return body | {"time": dict.fromkeys(("created", "completed"), START_MS + 1000 * number), "tokens": {"input": 1000, "output": 100}, **fields}
+    return body | {
+        "time": dict.fromkeys(("created", "completed"), START_MS + 1000 * number),
+        "tokens": {"input": 1000, "output": 100},
+        **fields,
+    }
 
 
 def opencode_export(*messages, **session):

@@ -1,5 +1,14 @@
 from tests.support.transcripts import (
-    FOLDER, START_MS, amp_reply, amp_thread, at, jsonl, read, read_laptop, stamp, write_files,
+    FOLDER,
+    START_MS,
+    amp_reply,
+    amp_thread,
+    at,
+    jsonl,
+    read,
+    read_laptop,
+    stamp,
+    write_files,
 )
 
 

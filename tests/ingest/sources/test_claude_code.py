@@ -6,7 +6,19 @@ import pytest
 from ingest.records import Billing, Counted, MarkKind
 from ingest.sources.agents import AGENTS
 from ingest.sources.claude_code import statusline
-from tests.support.transcripts import FOLDER, START, at, claude_reply, claude_row, digest, jsonl, parts_of, read, read_laptop, write_files
+from tests.support.transcripts import (
+    FOLDER,
+    START,
+    at,
+    claude_reply,
+    claude_row,
+    digest,
+    jsonl,
+    parts_of,
+    read,
+    read_laptop,
+    write_files,
+)
 
 
 def route(credential, provider="customEndpoint"):
@@ -207,7 +219,10 @@ def test_a_fork_after_a_compaction_knows_its_parent_by_the_emptied_copy():
 )
 def test_the_desktop_apps_transcripts_are_found_and_its_audit_log_is_not(folder, tmp_path):
     task = f"{folder}/local-agent-mode-sessions/account/organisation/local_1"
-    files = {f"{task}/.claude/projects/a/s1.jsonl": jsonl(claude_reply(1)), f"{task}/audit.jsonl": jsonl(claude_reply(2))}
+    files = {
+        f"{task}/.claude/projects/a/s1.jsonl": jsonl(claude_reply(1)),
+        f"{task}/audit.jsonl": jsonl(claude_reply(2)),
+    }
     write_files(tmp_path, files)
     assert read_laptop(tmp_path, APPDATA="~/roaming", CLAUDE_CONFIG_DIR="~/other").only.occurred_at == at(1)
 

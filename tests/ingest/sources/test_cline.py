@@ -5,7 +5,15 @@ import pytest
 from ingest.records import Billing, Counted
 from ingest.sources import bundle
 from tests.support.transcripts import (
-    FOLDER, cline_file, cline_reply, jsonl, laptop_parts, read, read_laptop, stamp, write_files,
+    FOLDER,
+    cline_file,
+    cline_reply,
+    jsonl,
+    laptop_parts,
+    read,
+    read_laptop,
+    stamp,
+    write_files,
 )
 
 

@@ -1,7 +1,20 @@
 import pytest
 
 from ingest.records import Billing
-from tests.support.transcripts import FOLDER, at, read_laptop, stamp, write_database, write_files, copilot_event, copilot_reply, copilot_start, counts, jsonl, read
+from tests.support.transcripts import (
+    FOLDER,
+    at,
+    copilot_event,
+    copilot_reply,
+    copilot_start,
+    counts,
+    jsonl,
+    read,
+    read_laptop,
+    stamp,
+    write_database,
+    write_files,
+)
 
 
 def shutdown(second, times):
@@ -61,7 +74,11 @@ def test_a_compactions_call_is_added_to_a_total_that_leaves_it_out(used):
     model = copilot_event("session.model_change", newModel="claude-sonnet-4.6")
     result = read(jsonl(copilot_start(), model, compaction(3, **used), shutdown(5, 1)))
     request = result.only
-    assert (counts(request), request.model, request.purpose) == ((100, 800, 0, 0, 25), "claude-sonnet-4.6", "compaction")
+    assert (counts(request), request.model, request.purpose) == (
+        (100, 800, 0, 0, 25),
+        "claude-sonnet-4.6",
+        "compaction",
+    )
     assert list(map(counts, result.remainders)) == [(100, 600, 300, 0, 50)]
 
 
@@ -76,7 +93,11 @@ def test_a_session_without_a_shutdown_is_read_from_the_session_store(tmp_path):
     write_store(tmp_path, {"request_multiplier": 1.0, "cache_read_tokens": 600, "created_at": "2026-04-15 10:00:07"})
     result = read_laptop(tmp_path)
     request = result.only
-    assert (counts(request), request.evidence, request.occurred_at) == ((400, 600, 0, 0, 100), Billing.SUBSCRIPTION, at(7))
+    assert (counts(request), request.evidence, request.occurred_at) == (
+        (400, 600, 0, 0, 100),
+        Billing.SUBSCRIPTION,
+        at(7),
+    )
     assert (result.sessions["c1"].folder, request.branch) == (FOLDER, "main")
     assert "SECRET" not in repr(result)
 

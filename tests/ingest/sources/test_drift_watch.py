@@ -8,9 +8,27 @@ from ingest.sources.drift import Drift, DriftKind
 from ingest.sources.drift_watch import DriftWatch
 from ingest.sources.parts import Skipped
 from tests.support.transcripts import (
-    NOW, SAMPLES, amp_reply, amp_thread, claude_reply, claude_row, cline_file, cline_reply, codex_record, codex_start,
-    copilot_reply, copilot_start, gemini_reply, gemini_start, jsonl, parts_of, pi_reply, pi_start, qwen_reply,
-    write_database, write_files,
+    NOW,
+    SAMPLES,
+    amp_reply,
+    amp_thread,
+    claude_reply,
+    claude_row,
+    cline_file,
+    cline_reply,
+    codex_record,
+    codex_start,
+    copilot_reply,
+    copilot_start,
+    gemini_reply,
+    gemini_start,
+    jsonl,
+    parts_of,
+    pi_reply,
+    pi_start,
+    qwen_reply,
+    write_database,
+    write_files,
 )
 
 TRANSCRIPT = ".claude/projects/shop/s1.jsonl"
@@ -70,7 +88,8 @@ def test_an_unknown_count_that_is_not_zero_is_drift(rows, name):
 
 
 @pytest.mark.parametrize(
-    ("row", "name"), [(claude_reply(version="3.0.1"), "3"), (pi_start(version=4), "4"), (cline_file() | {"version": 2}, "2")]
+    ("row", "name"),
+    [(claude_reply(version="3.0.1"), "3"), (pi_start(version=4), "4"), (cline_file() | {"version": 2}, "2")],
 )
 def test_an_unknown_version_is_drift(row, name):
     assert drift_in(row) == [(DriftKind.VERSION, name)]

@@ -4,7 +4,7 @@ import pytest
 
 from ingest.sources.agents import AGENTS
 from ingest.sources.parts import Skipped
-from tests.support.transcripts import read_laptop, write_files, FOLDER, digest, gemini_reply, gemini_start, jsonl, read
+from tests.support.transcripts import FOLDER, digest, gemini_reply, gemini_start, jsonl, read, read_laptop, write_files
 
 GEMINI = AGENTS["gemini-cli"]
 

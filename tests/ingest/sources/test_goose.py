@@ -3,7 +3,14 @@ from decimal import Decimal
 from ingest.records import Billing
 from ingest.sources import bundle
 from tests.support.transcripts import (
-    FOLDER, START, at, counts, digest, laptop_parts, read_laptop, write_database,
+    FOLDER,
+    START,
+    at,
+    counts,
+    digest,
+    laptop_parts,
+    read_laptop,
+    write_database,
 )
 
 
@@ -36,11 +43,17 @@ def test_a_sum_that_is_carried_forward_is_not_counted_again_and_keeps_its_day(tm
     ledger = [call(1, model=None, input_tokens=5000, cost_source="carried_forward"), call(2)]
     write(tmp_path, sessions=[session(6000, updated="2026-04-16T10:00:00Z")], usage_ledger=ledger)
     result = digest(earlier + laptop_parts(tmp_path))
-    assert (result.only.input, [(left.input, left.occurred_at) for left in result.remainders]) == (1000, [(5000, at(9))])
+    assert (result.only.input, [(left.input, left.occurred_at) for left in result.remainders]) == (
+        1000,
+        [(5000, at(9))],
+    )
 
 
 def test_only_a_cost_that_the_provider_reported_is_exact(tmp_path):
-    ledger = [call(1, cost=0.25, cost_source="provider_reported"), call(2, cost=0.5, cost_source="estimated", is_compaction=1)]
+    ledger = [
+        call(1, cost=0.25, cost_source="provider_reported"),
+        call(2, cost=0.5, cost_source="estimated", is_compaction=1),
+    ]
     write(tmp_path, sessions=[session(2000, provider_name="openrouter")], usage_ledger=ledger)
     result = read_laptop(tmp_path)
     assert [(r.client_usd, r.client_usd_is_exact, r.purpose, r.evidence) for r in result.requests] == [

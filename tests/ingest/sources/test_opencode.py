@@ -1,14 +1,26 @@
 import json
-from decimal import Decimal
 import sqlite3
 from contextlib import closing
+from decimal import Decimal
 
 import pytest
 
 from ingest.sources import bundle
 from ingest.sources.agents import AGENTS
 from ingest.sources.parts import Refused, Skipped
-from tests.support.transcripts import laptop_parts, read_laptop, write_database, write_files, FOLDER, START_MS, digest, opencode_export, opencode_reply, parts_of, read
+from tests.support.transcripts import (
+    FOLDER,
+    START_MS,
+    digest,
+    laptop_parts,
+    opencode_export,
+    opencode_reply,
+    parts_of,
+    read,
+    read_laptop,
+    write_database,
+    write_files,
+)
 
 OPENCODE = AGENTS["opencode"]
 SCHEMA = """

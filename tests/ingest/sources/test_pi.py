@@ -4,7 +4,7 @@ import pytest
 
 from ingest.records import Billing, Counted
 from ingest.sources.agents import AGENTS
-from tests.support.transcripts import read_laptop, write_files, jsonl, pi_reply, pi_start, read, stamp
+from tests.support.transcripts import jsonl, pi_reply, pi_start, read, read_laptop, stamp, write_files
 
 USAGE = {"input": 10, "output": 1}
 

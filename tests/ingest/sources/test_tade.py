@@ -4,7 +4,18 @@ from ingest.records import MarkKind
 from ingest.sources import bundle
 from ingest.sources.tade.session_ids import session_id
 from tests.support.transcripts import (
-    FOLDER, at, claude_reply, codex_record, codex_start, counts, jsonl, laptop_parts, read, read_laptop, stamp, write_files,
+    FOLDER,
+    at,
+    claude_reply,
+    codex_record,
+    codex_start,
+    counts,
+    jsonl,
+    laptop_parts,
+    read,
+    read_laptop,
+    stamp,
+    write_files,
 )
 
 CLAUDE_SESSION = "a702a2f8-e2fa-505e-ab74-2648f07aa1c0"
@@ -15,7 +26,9 @@ def event(seq, kind, task="shop/fix-vat", **detail):
 
 
 def usage(seq, harness, **detail):
-    return event(seq, "usage", **{"harness": harness, "model": "claude-opus-4-6", "input": 1000, "output": 100, **detail})
+    return event(
+        seq, "usage", **{"harness": harness, "model": "claude-opus-4-6", "input": 1000, "output": 100, **detail}
+    )
 
 
 @pytest.mark.parametrize(
@@ -51,7 +64,10 @@ def test_codexs_cache_writes_are_taken_out_of_its_input():
 
 
 def test_an_old_event_takes_its_harness_from_the_run_and_its_provider_from_the_model():
-    rows = event(1, "run_started", adapter="pi", cwd=FOLDER), usage(2, None, model="openrouter/anthropic/claude-opus-4.6")
+    rows = (
+        event(1, "run_started", adapter="pi", cwd=FOLDER),
+        usage(2, None, model="openrouter/anthropic/claude-opus-4.6"),
+    )
     (left,) = read(jsonl(*rows)).remainders
     assert (left.agent, left.provider, left.model) == ("pi", "openrouter", "anthropic/claude-opus-4.6")
 
