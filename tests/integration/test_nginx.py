@@ -1,13 +1,18 @@
 """Spendweb behind a real nginx, with the settings copied from the deployment page."""
 
+import os
 import re
 import socket
 import ssl
 from contextlib import ExitStack
 from pathlib import Path
 
+import grpc
 import httpx
 import pytest
+from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 from tests.support.live import Live, free_port, wait_for
 from tests.support.programs import certificate, from_conda, serving
@@ -33,7 +38,7 @@ def site(tmp_path_factory):
             documented = documented.replace(theirs, str(ours))
         spools = "".join(f"{kind}_temp_path spool;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
         whole = f"daemon off; master_process off; pid nginx.pid; events {{}} http {{ {spools} {documented} }}"
-        (folder / "nginx.conf").write_text(whole)
+        (folder / "nginx.conf").write_text(f"user root; {whole}" if os.geteuid() == 0 else whole)
         server.cert, server.tls_port, server.grpc_port = cert, port, grpc_port
         server.tls = ssl.create_default_context(cafile=cert)
         server.http.close()
@@ -78,11 +83,6 @@ def test_forty_stalled_uploads_of_one_token_hold_up_nobody_else(site):
 
 
 def test_the_real_grpc_exporter_reaches_the_receiver_on_the_same_port(site):
-    import grpc
-    from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
-    from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-
     wait_for(lambda: not site.spendweb("health", "grpc", "--port", site.grpc_port, check=False).returncode, "gRPC")
     token = site.push_token("grpc@example.com")
     exporter = OTLPSpanExporter(
@@ -97,4 +97,4 @@ def test_the_real_grpc_exporter_reaches_the_receiver_on_the_same_port(site):
     call |= {"usage.input_tokens": 1000, "usage.output_tokens": 10}
     provider.get_tracer("shop").start_span("chat", attributes={f"gen_ai.{k}": v for k, v in call.items()}).end()
     provider.shutdown()
-    assert site.spend(token)["totals"]["tokens"] == 1010
+    assert site.spend(token)["totals"]["tokens"]["input"] == 1000

@@ -87,7 +87,7 @@ def test_reports_use_the_replica_but_never_while_it_is_behind(primary, folder, t
 
         def replica_has_run_a_report():
             server.spend()
-            reports = "FROM pg_stat_activity WHERE query ILIKE '%rollup%' AND pid <> pg_backend_pid()"
+            reports = "FROM pg_stat_activity WHERE query ILIKE '%sum(%' AND pid <> pg_backend_pid()"
             return ask(replica, f"SELECT count(*) {reports}")
 
         assert send("first") == "0.3"
