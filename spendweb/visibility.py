@@ -5,7 +5,7 @@ hides people, or the size of the smallest group. docs/privacy.md states the rule
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
 from typing import Any
@@ -18,10 +18,15 @@ from spendweb.accounts.models import Organisation, Role, Token, User
 
 SMALLEST_GROUP = 5
 
+GROUP_SIZE_IN_WORDS = f"{SMALLEST_GROUP} or more people"
 ONLY_YOUR_OWN = "You can see only your own usage. Ask an admin for the lead role to see more."
 PEOPLE_ARE_HIDDEN = "People are hidden here, so only they can see their own usage, sessions, branches and requests."
 TOO_FEW_PEOPLE = f"People are hidden here, and this figure would cover fewer than {SMALLEST_GROUP} of them."
 NO_PREVIEW = "People are hidden here, so a preview shows no figures for other people’s usage."
+POOLED_USAGE_LEFT_OUT = (
+    "Usage that was pooled into “Small groups” is left out, although some of it may match the filters. "
+    "The true figures may be higher."
+)
 
 Filters = Mapping[str, Sequence[Any]]  # By dimension, the values that usage may have.
 
@@ -57,6 +62,8 @@ class Viewer:
     reads_everything: bool  # As a lead does. Others read only their own usage.
     people_visible: bool
     zone: ZoneInfo  # The organisation's.
+    # What the page's or job's reports share, so that it is read once.
+    memo: dict[object, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @classmethod
     def of(cls, user: User, token: Token | None = None, organisation: Organisation | None = None) -> "Viewer":
@@ -140,6 +147,11 @@ class Viewer:
     def moment(self, at: datetime, user: User | None = None) -> datetime | date:
         """When something happened: only the day, where the time could tell when a hidden person worked."""
         return at if self.people_visible or (user and self.may_see(user)) else at.astimezone(self.zone).date()
+
+
+def withheld_cost_types(names: Iterable[str]) -> str:
+    kinds = " and ".join(sorted(names))
+    return f"People’s {kinds} usage is left out for any month in which fewer than {SMALLEST_GROUP} people had it."
 
 
 def may_reassign_usage(source: User, *, to_bot: bool, to_actor: bool = False) -> bool:

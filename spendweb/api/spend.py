@@ -15,18 +15,18 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from ingest.records import TOKEN_CLASSES
+from ingest.uploads.pending import pending_jobs
 from spendweb.api.access import token_of, viewer_of
 from spendweb.api.errors import Problem
-from spendweb.reports.anonymity import TooFewPeople
+from spendweb.reports.coverage import held_count
+from spendweb.reports.dimensions import TAG, dimension, public_filters, public_names
 from spendweb.reports.export import report_csv
-from spendweb.reports.filters import parse_filters
-from spendweb.reports.pending import pending_jobs
+from spendweb.reports.filters import NONE, parse_filters
 from spendweb.reports.periods import EARLIEST_DAY, BadQuery, Period
 from spendweb.reports.query import ReportQuery, run_report
-from spendweb.visibility import Viewer
+from spendweb.visibility import Filters, TooFewPeople, Viewer
 
-FILTERS = ("user", "team", "project", "model", "provider", "agent", "priced_by")
-GROUPS = ("day", "week", "month", *FILTERS, "branch")
+MOST_GROUPS = 20
 DEFAULT_DAYS = 30
 ZONES = frozenset(available_timezones())
 
@@ -43,14 +43,22 @@ class SpendQuery(serializers.Serializer):
             "from": serializers.DateField(required=False, help_text=f"By default {DEFAULT_DAYS} days are covered."),
             "to": serializers.DateField(required=False, help_text="Inclusive; by default today."),
             "tz": serializers.CharField(required=False, help_text="An IANA zone; by default the organisation's."),
-            "group_by": _texts(f"Any of {', '.join(GROUPS)}, repeated or with commas between."),
-            **{name: _texts(f"Only usage whose {name} is one of these.") for name in FILTERS},
+            "group_by": _texts(f"Any of {public_names()}. Repeat it, or put commas between."),
+            **{
+                each.name: _texts(f"Only usage whose {each.label.lower()} is one of these.")
+                for each in public_filters()
+            },
+            f"{TAG}KEY": _texts(f"Only usage whose tag KEY has one of these values. {NONE} is usage without that tag."),
             "format": serializers.ChoiceField(["json", "csv"], required=False),
         }
 
 
+def _tokens() -> serializers.IntegerField:
+    return serializers.IntegerField(allow_null=True, help_text="Null where this cost type is withheld.")
+
+
 def _money_and_tokens(name: str) -> serializers.Serializer:
-    return inline_serializer(name, {"usd": serializers.CharField(), "tokens": serializers.IntegerField()})
+    return inline_serializer(name, {"usd": serializers.CharField(allow_null=True), "tokens": _tokens()})
 
 
 class Figures(serializers.Serializer):
@@ -61,17 +69,18 @@ class Figures(serializers.Serializer):
     measured = _money_and_tokens("Measured")
     estimated = _money_and_tokens("Estimated")
     subscription = inline_serializer(
-        "Subscription", {"tokens": serializers.IntegerField(), "list_value_usd": serializers.CharField(allow_null=True)}
+        "Subscription", {"tokens": _tokens(), "list_value_usd": serializers.CharField(allow_null=True)}
     )
-    unpriced = inline_serializer("Unpriced", {"tokens": serializers.IntegerField()})
+    unpriced = inline_serializer("Unpriced", {"tokens": _tokens()})
     requests_without_counts = serializers.IntegerField()
 
 
 class SpendReport(serializers.Serializer):
-    pending_jobs = serializers.IntegerField(help_text="Uploads and repricings that are not in the figures yet.")
+    pending_jobs = serializers.IntegerField(help_text="Background work that will still change the figures.")
+    held_requests = serializers.IntegerField(help_text="Calls too large to be real, which are in no figure.")
     totals = Figures(allow_null=True)
     rows = Figures(many=True)
-    withheld = serializers.CharField(required=False, help_text="Why there are no totals, while people are hidden.")
+    withheld = serializers.CharField(required=False, help_text="What is left out because people are hidden.")
 
 
 class ByFormatParameter(BaseContentNegotiation):
@@ -88,20 +97,22 @@ class Spend(APIView):
     content_negotiation_class = ByFormatParameter
 
     @extend_schema(
-        summary="Spend in the four columns",
+        summary="Spend by cost type",
         tags=["reports"],
         parameters=[SpendQuery],
         responses={200: SpendReport, (200, "text/csv"): str, 400: Problem, 403: Problem},
     )
     def get(self, request: Request) -> HttpResponseBase:
         form = SpendQuery(data=request.query_params)
+        tags = {name for name in request.query_params if name.startswith(TAG)}
         # A misspelt filter would otherwise give everyone's total as if it were one person's.
-        if unknown := sorted(request.query_params.keys() - form.fields.keys()):
+        if unknown := sorted(request.query_params.keys() - form.fields.keys() - tags):
             raise BadQuery(f"{unknown[0][:50]} is not a parameter. Use {', '.join(form.fields)}.")
         form.is_valid(raise_exception=True)
-        viewer = viewer_of(request)
-        query = _query(form.validated_data, viewer)
-        pending = pending_jobs()
+        viewer, names = viewer_of(request), [*(each.name for each in public_filters()), *sorted(tags)]
+        filters = {name: request.query_params.getlist(name) for name in names if name in request.query_params}
+        query = _query(form.validated_data, parse_filters(filters, viewer), viewer)
+        reply: dict[str, Any] = {"pending_jobs": pending_jobs(), "held_requests": held_count(query, viewer)}
         as_csv = form.validated_data.get("format") == "csv"
         try:
             report = run_report(query, viewer)
@@ -109,14 +120,15 @@ class Spend(APIView):
             if query.filters or as_csv:
                 raise
             # Nobody was singled out, and the pending jobs may yet bring enough people.
-            return Response({"pending_jobs": pending, "totals": None, "rows": [], "withheld": str(refusal)})
+            return Response(reply | {"totals": None, "rows": [], "withheld": str(refusal)})
         if as_csv:
             return report_csv(report, query, token_of(request).user)
-        rows = [row.labels | row.figures.as_json() for row in report.rows]
-        return Response({"pending_jobs": pending, "totals": report.totals.as_json(), "rows": rows})
+        reply["totals"] = report.totals.as_json(report.withheld)
+        reply["rows"] = [row.labels | row.figures.as_json(report.withheld) for row in report.rows]
+        return Response(reply | {"withheld": report.omissions} if report.omissions else reply)
 
 
-def _query(given: dict[str, Any], viewer: Viewer) -> ReportQuery:
+def _query(given: dict[str, Any], filters: Filters, viewer: Viewer) -> ReportQuery:
     zone = viewer.zone
     if name := given.get("tz"):
         if name not in ZONES:
@@ -124,11 +136,10 @@ def _query(given: dict[str, Any], viewer: Viewer) -> ReportQuery:
         zone = ZoneInfo(name)
     last = given.get("to") or timezone.now().astimezone(zone).date()
     first = given.get("from") or max(last, EARLIEST_DAY) - timedelta(days=DEFAULT_DAYS - 1)
-    groups = dict.fromkeys(name.strip() for names in given.get("group_by", ()) for name in names.split(","))
-    if groups.keys() - set(GROUPS):
-        raise BadQuery(f"group_by: Use any of {', '.join(GROUPS)}.")
-    filters = parse_filters({name: given[name] for name in FILTERS if given.get(name)}, viewer)
-    return ReportQuery.over(Period(first, last), zone, *groups, **filters)
+    groups = [dimension(name.strip()) for names in given.get("group_by", ()) for name in names.split(",")]
+    if len(groups) > MOST_GROUPS or not all(each.is_public for each in groups):
+        raise BadQuery(f"group_by: Use at most {MOST_GROUPS} of {public_names()}.")
+    return ReportQuery.over(Period(first, last), zone, *dict.fromkeys(each.name for each in groups), **filters)
 
 
 urlpatterns = [path("api/v1/spend", Spend.as_view(), name="api-spend")]

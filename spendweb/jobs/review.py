@@ -1,7 +1,7 @@
 from django.utils import timezone
 
 from spendweb.jobs.app import app, every
-from spendweb.reports.weekly_mail import send_due
+from spendweb.reports.weekly_email import send_due
 
 
 @app.task(name="review.mail")

@@ -46,7 +46,9 @@ class _Divider:
     def __init__(self, rows: Group, headcount: Headcount) -> None:
         self.headcount, column = headcount, COLUMNS[rows[0].group["column"]]
         # Only those who add to a figure count toward its people.
-        self.adders = {id(row): row.group["user"] for row in rows if column.amount(row.figures) and row.figures.tokens}
+        self.adders = {
+            id(row): row.group["person"] for row in rows if column.amount(row.figures) and row.figures.tokens
+        }
 
     def is_enough(self, rows: Group) -> bool:
         return self.headcount.is_enough({self.adders[id(row)] for row in rows if id(row) in self.adders})
@@ -100,7 +102,7 @@ def _loss(cell: Group, joining: dict[str, Any], order: Sequence[str]) -> tuple[l
 
 def _day(cell: Group) -> date:
     """A cell counts on the day on which most of its people worked."""
-    people = Counter(day for day, _ in {(row.group["day"], row.group["user"]) for row in cell})
+    people = Counter(day for day, _ in {(row.group["day"], row.group["person"]) for row in cell})
     return max(sorted(people), key=people.__getitem__)
 
 
@@ -111,7 +113,7 @@ def _monday(day: date) -> date:
 def _labels(cell: Group) -> dict[str, Any]:
     """The value that all of a cell's usage has, or else POOLED. A tag that is left out is empty."""
     labels = {}
-    for name in {name for row in cell for name in row.group} - {"user"}:
+    for name in {name for row in cell for name in row.group} - {"person"}:
         values = {row.group.get(name, "") for row in cell}
         labels[name] = values.pop() if len(values) == 1 else POOLED
     day = _day(cell)
@@ -122,7 +124,7 @@ def _safe_figures(cell: Group, headcount: Headcount) -> Figures:
     """The cell's sums, less any detail that only a few of its people have."""
 
     def is_thin(amount: Callable[[Figures], Any]) -> bool:
-        people = {row.group["user"] for row in cell if amount(row.figures)}
+        people = {row.group["person"] for row in cell if amount(row.figures)}
         return bool(people) and not headcount.is_enough(people)
 
     def thin(names: Iterable[str]) -> list[str]:

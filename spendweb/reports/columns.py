@@ -1,4 +1,4 @@
-"""The four columns, each with the one unit that it is read in."""
+"""The four cost types, each with the one unit that it is read in. The code and the API call them columns."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -41,10 +41,10 @@ class Column:
         return self.words(self.amount(figures)) if self.is_used(figures) else wording.UNKNOWN
 
 
-MEASURED = Column("measured", "usd", "Charged by the token, from the provider’s own counts")
-ESTIMATED = Column("estimated", "usd", "Charged by the token, from weaker counts or a client’s figure")
-SUBSCRIPTION = Column("subscription", "tokens", "Covered by a plan, so not charged by the token")
-UNPRICED = Column("unpriced", "tokens", "No rate, or not known how it is billed")
+MEASURED = Column("measured", "usd", "pay-per-use cost, from the provider’s own counts")
+ESTIMATED = Column("estimated", "usd", "pay-per-use cost, from incomplete or unconfirmed counts")
+SUBSCRIPTION = Column("subscription", "tokens", "tokens that a plan covers, at no extra charge")
+UNPRICED = Column("unpriced", "tokens", "tokens whose cost is unknown")
 COLUMNS = {column.key: column for column in (MEASURED, ESTIMATED, SUBSCRIPTION, UNPRICED)}
 
 

@@ -1,73 +1,165 @@
-"""A period beside the one before it, as the review and the Monday mail show it."""
+"""A period beside the one before it, as the review and the weekly email show it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from decimal import Decimal
 from typing import Any
 
 from spendweb.reports import movement, wording
-from spendweb.reports.anonymity import TooFewPeople
-from spendweb.reports.columns import Column
+from spendweb.reports.columns import ESTIMATED, MEASURED, Column
 from spendweb.reports.figures import Figures
 from spendweb.reports.periods import EARLIEST_DAY, BadQuery, Period
 from spendweb.reports.query import run_report, run_reports
-from spendweb.reports.spec import Report, ReportQuery
-from spendweb.visibility import Viewer
+from spendweb.reports.spec import POOLED, Grouping, Report, ReportQuery
+from spendweb.visibility import Filters, TooFewPeople, Viewer
 
-Grouping = tuple[str, ...]
-Filters = Mapping[str, Sequence[Any]]
+UNKNOWN_SHARE_MOVES_AT_MOST = 0.1
+PRICED_SHARE_CHANGES_AT_MOST = 2  # As a factor.
+
+
+@dataclass(frozen=True)
+class Mover:
+    value: Any
+    label: str
+    before: Figures
+    after: Figures
+
+    def change(self, *columns: Column) -> Decimal:
+        return Decimal(sum(Decimal(each.amount(self.after)) - Decimal(each.amount(self.before)) for each in columns))
 
 
 @dataclass(frozen=True)
 class Comparison:
     movers_by: str
     reports: dict[Grouping, Report]
-    earlier_period: Period | None  # None where the viewer may not see it.
+    earlier_period: Period | None  # None where there is nothing that the period can be compared with.
     earlier_reports: dict[Grouping, Report]
 
     @property
-    def totals(self) -> Figures:
-        return self.reports[movement.GROUPING].totals
+    def report(self) -> Report:
+        """The one that `movement` explains."""
+        return next(iter(self.reports.values()))
 
     @property
-    def earlier_totals(self) -> Figures | None:
-        return self.earlier_reports[movement.GROUPING].totals if self.earlier_period else None
+    def totals(self) -> Figures:
+        return self.report.totals
+
+    @property
+    def earlier_totals(self) -> Figures:
+        return self.earlier_reports[self.movers_by,].totals if self.earlier_period else Figures()
+
+    @property
+    def had_usage(self) -> bool:
+        return self.earlier_totals != Figures()
 
     @property
     def is_empty(self) -> bool:
-        return not self.reports[movement.GROUPING].rows
+        return not self.report.rows
 
-    def split(self) -> movement.Split | None:
-        """None where there was no spend before, and so nothing to explain."""
-        if not (self.earlier_totals and self.earlier_totals.spend_usd):
-            return None
-        return movement.split(self.earlier_reports[movement.GROUPING], self.reports[movement.GROUPING])
+    @property
+    def compares_spend(self) -> bool:
+        withheld = self.report.withheld.union(*(report.withheld for report in self.earlier_reports.values()))
+        both = (self.earlier_totals, self.totals)
+        return withheld.isdisjoint((MEASURED.key, ESTIMATED.key)) and covers_alike(*both)
 
-    def movers(self, column: Column) -> list[movement.Mover]:
-        grouping = (self.movers_by,)
-        if not (self.earlier_period and self.earlier_reports[grouping].rows):
+    def change(self, column: Column) -> str:
+        """Such as `↑ 20% from $30.00`. It gives no percentage where that would pass an unknown cost off as a saving."""
+        then, now = self.earlier_totals, self.totals
+        if not self.had_usage or not (column.is_used(then) or column.is_used(now)):
+            return ""
+        withheld = any(column.key in each.withheld for each in (self.report, *self.earlier_reports.values()))
+        moved_away = not (column.is_used(now) or self.is_empty)
+        if withheld or moved_away or (column.unit == "usd" and not self.compares_spend):
+            return f"Was {column.text(then)}" if column.is_used(then) else ""
+        change = wording.change(column.amount(now), column.amount(then))
+        return f"{change} from {column.text(then)}" if column.is_used(then) else change
+
+    @property
+    def summary(self) -> str:
+        """How usage changed, and what the dollars leave out."""
+        then, now = self.earlier_totals, self.totals
+        sentences = [f"Usage {wording.trend(now.tokens, then.tokens)}."] if now.tokens or self.is_empty else []
+        for name, words in (
+            ("unpriced_tokens", "The cost of {} tokens is unknown"),
+            ("subscription_tokens", "A subscription covered {} tokens"),
+            ("uncounted_requests", "Token counts are missing for {} requests"),
+        ):
+            was, amount = wording.tokens(getattr(then, name)), wording.tokens(getattr(now, name))
+            if getattr(now, name):
+                sentences.append(f"{words.format(amount)}, against {was if getattr(then, name) else 'none'} before.")
+            elif getattr(then, name):
+                sentences.append(f"In the earlier period, {words.format(was)[0].lower()}{words.format(was)[1:]}.")
+        if not self.compares_spend:
+            return " ".join([*sentences, "The two periods’ spend therefore cannot be compared."])
+        spend = [
+            wording.usd(each.spend_usd) + (f" ({ESTIMATED.text(each)} of it estimated)" if each.estimated_usd else "")
+            for each in (then, now)
+        ]
+        return " ".join([*sentences, "Spend went from {} to {}.".format(*spend)] if then.spend_usd else sentences)
+
+    def causes(self) -> list[movement.Cause]:
+        """Empty where there was no spend before, or where it cannot be compared."""
+        if not (self.earlier_totals.spend_usd and self.compares_spend):
             return []
-        return movement.movers(self.earlier_reports[grouping], self.reports[grouping], self.movers_by, column)
+        return movement.split(next(iter(self.earlier_reports.values())), self.report)
+
+    def movers(self, column: Column) -> list[Mover]:
+        """The groups that changed, largest change first. Either dollar column ranks by both together."""
+        if not self.had_usage or (column.unit == "usd" and not self.compares_spend):
+            return []
+        old, new = (
+            {row.group[self.movers_by]: row for row in reports[self.movers_by,].rows}
+            for reports in (self.earlier_reports, self.reports)
+        )
+        if POOLED in old or POOLED in new:  # Any group may have usage in the pool, so its change is unknown.
+            return []
+        ranked_by = (MEASURED, ESTIMATED) if column.unit == "usd" else (column,)
+        movers = []
+        for value, row in (old | new).items():
+            before, after = (rows[value].figures if value in rows else Figures() for rows in (old, new))
+            mover = Mover(value, row.labels[self.movers_by], before, after)
+            if mover.change(*ranked_by) and (column.unit != "usd" or covers_alike(before, after)):
+                movers.append(mover)
+        return sorted(movers, key=lambda mover: (-abs(mover.change(*ranked_by)), mover.label))
+
+
+def covers_alike(then: Figures, now: Figures) -> bool:
+    """Whether the dollars of both cover a similar share of their usage, so that their difference means something."""
+    if Figures() in (then, now):
+        return True
+
+    def unknown_share(each: Figures) -> float:
+        tokens = each.unpriced_tokens / (each.unpriced_tokens + each.priced_tokens or 1)
+        return max(tokens, each.uncounted_requests / (each.requests or 1))
+
+    if abs(unknown_share(now) - unknown_share(then)) > UNKNOWN_SHARE_MOVES_AT_MOST:
+        return False
+    low, high = sorted(each.priced_tokens / (each.tokens or 1) for each in (then, now))
+    are_opposite = (now.priced_tokens - then.priced_tokens) * (now.subscription_tokens - then.subscription_tokens) < 0
+    return not (are_opposite and high >= PRICED_SHARE_CHANGES_AT_MOST * low)
 
 
 def compare(
     period: Period, filters: Filters, viewer: Viewer, today: date, movers_by: str, also: Sequence[Grouping] = ()
 ) -> Comparison:
     """`also` names further reports of the period itself, which then share its scan."""
+    explained = movement.GROUPING if viewer.sees_in_full(viewer.restrict(filters)) else movement.HIDDEN_GROUPING
 
     def run(span: Period, groupings: Sequence[Grouping]) -> dict[Grouping, Report]:
-        distinct = list(dict.fromkeys((movement.GROUPING, (movers_by,), *groupings)))
+        distinct = list(dict.fromkeys((explained, (movers_by,), *groupings)))
         query = ReportQuery.over(span, viewer.zone, **filters)
         return dict(zip(distinct, run_reports(query, viewer, distinct), strict=True))
 
     reports = run(period, also)
-    try:
-        earlier = period_before(period, today)
-        comparison = Comparison(movers_by, reports, earlier, run(earlier, ()))
-    except (TooFewPeople, BadQuery):  # The first days of the calendar have none before them.
-        comparison = Comparison(movers_by, reports, None, {})
+    comparison = Comparison(movers_by, reports, None, {})
+    if period.first <= today and not comparison.report.is_partial:
+        with suppress(TooFewPeople, BadQuery):  # The first days of the calendar have none before them.
+            earlier = period_before(period, today)
+            if not (found := run(earlier, ()))[explained].is_partial:
+                comparison = Comparison(movers_by, reports, earlier, found)
     _shorten_projects(*reports.values(), *comparison.earlier_reports.values())
     return comparison
 
@@ -84,7 +176,7 @@ def _shorten_projects(*reports: Report) -> None:
 
 
 def period_before(period: Period, today: date) -> Period:
-    """An unfinished period is set against as many days of the one before, or it would always look cheap."""
+    """An unfinished period is compared with as many days of the one before, or it would always look cheap."""
     previous = period.previous()
     if period.first <= today < period.last:
         return Period(previous.first, min(previous.last, previous.first + (today - period.first)))
@@ -100,6 +192,5 @@ def opening_week(filters: Filters, viewer: Viewer, today: date) -> Period | None
             if run_report(ReportQuery.over(span, viewer.zone, **filters), viewer).totals != Figures():
                 return span
     history = ReportQuery.over(Period(EARLIEST_DAY, this_week.last), viewer.zone, "week", **filters)
-    rows = run_report(history, viewer).rows
-    weeks = [row.group["week"] for row in rows if not row.is_folded]
-    return Period.around(max(weeks), "week") if weeks else last_week if rows else None
+    weeks = [row.group["week"] for row in run_report(history, viewer, labels=False).rows]
+    return Period.around(max(weeks), "week") if weeks else None

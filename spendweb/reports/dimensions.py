@@ -12,11 +12,12 @@ from django.db.models import Model
 from psycopg.sql import quote
 
 from ingest.ledger import projects
-from ingest.ledger.models import AgentSession, Column, PricedBy, Project, Reason
+from ingest.ledger.models import AgentSession, Column, FormerName, PricedBy, Project, Reason
 from ingest.tags import is_tag_key
 from spendweb.accounts import memberships
 from spendweb.accounts.models import Team, User
 from spendweb.cost_centres.models import SUBJECTS, UNALLOCATED, CostCentre
+from spendweb.reports import wording
 from spendweb.reports.periods import BadQuery
 
 TAG = "tag:"
@@ -46,7 +47,7 @@ class Named:
     field: str = "name"
     nothing: str = ""  # The label of usage that has no such row.
     find: Callable[[str], Model | None] | None = None  # Finds a row by its other names too.
-    users: str = ""  # The path to the users who may know its name. Leads know every name.
+    users: str = ""  # The path to the users whose row it is.
 
 
 @dataclass(frozen=True)
@@ -75,18 +76,36 @@ def _internal(name: str, label: str, sql: str, detail: Detail, **options: Any) -
     return Dimension(name, label, sql, Privacy.PERSONAL, detail, is_public=False, **options)
 
 
+def _find_project(name: str) -> Model | None:
+    """Pages show a remote without its host, so that name is accepted too."""
+    if project := projects.find(name):
+        return project
+    ending = f"/{name}"
+    names = [
+        *Project.objects.filter(name__iendswith=ending).values_list("name", "pk", "merged_into"),
+        *Project.objects.filter(key__iendswith=ending).values_list("key", "pk", "merged_into"),
+        *FormerName.objects.filter(name__iendswith=ending).values_list("name", "project", "project__merged_into"),
+    ]
+    found = {merged_into or pk for full, pk, merged_into in names if wording.project(full).lower() == name.lower()}
+    if len(found) > 1:
+        raise BadQuery(f"Several projects are called “{name[:100]}”. Put the git host before the name.")
+    return Project.objects.filter(pk__in=found).first()
+
+
 def _find_user(email: str) -> Model | None:
     address = email.strip().lower()
     return User.objects.filter(email=address).first() or User.objects.filter(emailaddress__email=address).first()
 
 
-_TEAM = memberships.join_sql("u.user_id", "u.home_day")
+# After two people are merged, their usage keeps the teams and cost centres of the person it came from.
+_PERSON = "coalesce(u.former_user_id, u.user_id)"
+_TEAM = memberships.join_sql(_PERSON, "u.home_day")
 _PLACE = "LEFT JOIN ledger_place place ON place.id = u.place_id"
 _TAGS = "LEFT JOIN ledger_tagset tagset ON tagset.id = u.tag_set_id"
 _ALLOCATIONS = tuple(
     f"LEFT JOIN cost_centres_allocation by_{subject} ON by_{subject}.{subject}_id = {value} AND u.home_day BETWEEN "
     f"coalesce(by_{subject}.first_day, '-infinity') AND coalesce(by_{subject}.last_day, 'infinity')"
-    for subject, value in (("project", "place.project_id"), ("user", "u.user_id"), ("team", "membership.team_id"))
+    for subject, value in (("project", "place.project_id"), ("user", _PERSON), ("team", "membership.team_id"))
 )
 _QUARTER_HOUR = "date_bin('15 minutes', u.occurred_at, timestamptz '2000-01-01 00:00Z')"
 
@@ -116,13 +135,13 @@ DIMENSIONS = {
             "Project",
             "place.project_id",
             joins=(_PLACE,),
-            named=Named(Project, nothing="Unassigned", find=projects.find, users="places__user"),
+            named=Named(Project, nothing="Unassigned", find=_find_project, users="places__user"),
         ),
         Dimension("user", "Person", "u.user_id", Privacy.PERSONAL, named=Named(User, "email", find=_find_user)),
         Dimension("provider", "Provider", "u.provider", detail=Detail.MODEL_DAY),
         Dimension("model", "Model", "u.model", detail=Detail.MODEL_DAY),
         Dimension("agent", "Agent", "u.agent", detail=Detail.MODEL_DAY),
-        Dimension("branch", "Branch", "u.branch", Privacy.PERSONAL, Detail.REQUEST),
+        Dimension("branch", "Branch", "u.branch", Privacy.PERSONAL, Detail.QUARTER_HOUR),
         Dimension("priced_by", "Priced by", "u.priced_by", choices=dict(PricedBy.choices)),
         Dimension("column", "Cost type", "u.col", choices=dict(Column.choices), is_public=False),
         Dimension(
@@ -143,6 +162,8 @@ DIMENSIONS = {
             Detail.QUARTER_HOUR,
             named=Named(AgentSession, "key", nothing="No session", users="user"),
         ),
+        _internal("person", "Person before any merge", _PERSON, Detail.PERSON_DAY),
+        _internal("tag_set", "Tags", "u.tag_set_id", Detail.MODEL_DAY),
         _internal("card", "Price", "u.card_id", Detail.MODEL_DAY),
         _internal("subagent", "Sub-agent", "u.subagent", Detail.REQUEST),
         _internal("purpose", "Purpose", "u.purpose", Detail.REQUEST),
@@ -165,7 +186,7 @@ def dimension(name: str) -> Dimension:
         raise BadQuery(f"“{key[:50]}” cannot be a tag’s key. Write the key after the colon, as in tag:customer.")
     literal = quote(key).replace("%", "%%")
     return Dimension(
-        name, f"Tag {key}", f"coalesce(tagset.tags ->> {literal}, '')", detail=Detail.MODEL_DAY, joins=(_TAGS,)
+        TAG + key, f"Tag {key}", f"coalesce(tagset.tags ->> {literal}, '')", detail=Detail.MODEL_DAY, joins=(_TAGS,)
     )
 
 

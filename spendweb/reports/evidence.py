@@ -1,75 +1,85 @@
 """The single requests behind a report, and the course of one agent session."""
 
-from dataclasses import dataclass, field
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
+from math import ceil
+from typing import Any, NamedTuple
+from uuid import UUID
 
-from django.db.models import F, Q, QuerySet
+from django.db import connection
+from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
 
-from ingest.ledger.models import AgentSession, Request
-from ingest.records import Counted
-from spendweb.accounts.models import Membership
-from spendweb.reports.columns import COLUMNS
-from spendweb.reports.comparison import Filters
-from spendweb.reports.periods import Period
-from spendweb.reports.viewer import Viewer, visible_requests
+from ingest.ledger.models import Request
+from spendweb.reports.dimensions import Detail
+from spendweb.reports.fetch import select
+from spendweb.reports.spec import ReportQuery
+from spendweb.reports.sql import TOKENS, matching
+from spendweb.visibility import Viewer
 
-FIELDS = {"project": "place__project", "bot": "user__is_bot"}
-PROMPT_TOKENS = F("input") + F("cache_read") + F("cache_write") + F("cache_write_long")
-
-
-def matching_requests(period: Period, filters: Filters, viewer: Viewer) -> QuerySet[Request]:
-    """Those of a report's requests that the viewer may see one by one."""
-    start, end = period.bounds(viewer.zone)
-    requests = visible_requests(viewer).filter(occurred_at__gte=start, occurred_at__lt=end)
-    for dimension, (value,) in filters.items():
-        condition = (
-            _in_team(value, period, viewer) if dimension == "team" else Q(**{FIELDS.get(dimension, dimension): value})
-        )
-        requests = requests.filter(condition)
-    return requests
+MOST_POINTS = 1000
 
 
-def _in_team(team_id: int | None, period: Period, viewer: Viewer) -> Q:
-    memberships = Membership.objects.filter(first_day__lte=period.last).exclude(last_day__lt=period.first)
-    inside = Q(pk__in=[])
-    for membership in memberships if team_id is None else memberships.filter(team=team_id):
-        days = Period(max(membership.first_day, period.first), min(membership.last_day or period.last, period.last))
-        start, end = days.bounds(viewer.zone)
-        inside |= Q(user=membership.user_id, occurred_at__gte=start, occurred_at__lt=end)
-    return ~inside if team_id is None else inside
+class Turn(NamedTuple):
+    """One request of a session. In a long session it stands for a run of requests, and is named by the last."""
+
+    number: int
+    id: UUID
+    at: datetime
+    by_subagent: bool
+    context_tokens: int | None  # The largest prompt. None where the source gave no counts.
+    cached_tokens: int
+    split_tokens: int  # Prompt tokens whose source says how many were cached.
+    measured: Decimal
+    estimated: Decimal
+    subscription: int
+    unpriced: int
 
 
-@dataclass
-class Course:
-    """A session's requests in order, as parallel lists."""
-
-    ids: list[str] = field(default_factory=list)
-    times: list[datetime] = field(default_factory=list)
-    context_tokens: list[int | None] = field(default_factory=list)  # None where the source gave no counts.
-    by_subagent: list[bool] = field(default_factory=list)
-    running: dict[str, list[Decimal]] = field(default_factory=lambda: {key: [] for key in COLUMNS})  # In its own unit.
-    cache_share: float | None = None  # Of the prompt tokens whose source says how many were cached.
+def in_sight(query: ReportQuery, viewer: Viewer) -> ReportQuery:
+    """The query, narrowed to those whose single sessions and requests the viewer may see."""
+    filters = viewer.restrict(query.filters)
+    if not viewer.sees_in_full(filters):
+        allowed = {viewer.user_id, *viewer.headcount.bots}
+        filters = {**filters, "user": list(allowed.intersection(filters.get("user", allowed)))}
+    return replace(query, filters=filters)
 
 
-def course_of(session: AgentSession, viewer: Viewer) -> Course:
-    """A remainder is no request and has no place in the order, so it is left out."""
-    requests = visible_requests(viewer).filter(session=session).exclude(counted=Counted.REMAINDER)
-    rows = requests.order_by("occurred_at", "id").values_list(
-        "id", "occurred_at", PROMPT_TOKENS, "cache_read", "output", "counted", "subagent", "column", "cost_usd"
-    )
-    course, sums = Course(), dict.fromkeys(COLUMNS, Decimal(0))
-    cached_tokens = split_tokens = 0
-    for request_id, at, prompt, cache_read, output, counted, subagent, column, cost_usd in rows:
-        sums[column] += (cost_usd or 0) if COLUMNS[column].unit == "usd" else prompt + output
-        if counted != Counted.NO_CACHE_SPLIT:
-            cached_tokens += cache_read
-            split_tokens += prompt
-        course.ids.append(str(request_id))
-        course.times.append(at)
-        course.context_tokens.append(None if counted == Counted.MISSING else prompt)
-        course.by_subagent.append(bool(subagent))
-        for key, amount in sums.items():
-            course.running[key].append(amount)
-    course.cache_share = cached_tokens / split_tokens if split_tokens else None
-    return course
+def all_requests(query: ReportQuery, viewer: Viewer) -> QuerySet[Request]:
+    rows, parameters = matching(in_sight(query, viewer), viewer.zone, Detail.REQUEST)
+    # The ORM takes no named parameters, so the driver writes them into the text.
+    ids = connection.ops.compose_sql(f"SELECT u.id FROM {rows}", parameters)  # type: ignore[attr-defined]
+    return Request.objects.filter(pk__in=RawSQL(ids.replace("%", "%%"), ()))
+
+
+def some_requests(query: ReportQuery, viewer: Viewer, offset: int, limit: int, *, newest_first: bool) -> list[Request]:
+    order = f"u.occurred_at {'DESC' if newest_first else ''}, u.id LIMIT {limit:d} OFFSET {offset:d}"
+    ids = [pk for (pk,) in _select(f"SELECT u.id FROM {{rows}} ORDER BY {order}", query, viewer)]
+    found = Request.objects.prefetch_related("user").in_bulk(ids)
+    return [found[pk] for pk in ids if pk in found]
+
+
+def turns(query: ReportQuery, viewer: Viewer, requests: int) -> list[Turn]:
+    """At most about MOST_POINTS, in order. Usage that is not itemised has no place in the order, so it is left out."""
+    sql = f"""
+        SELECT max(number), (array_agg(id))[count(*)], max(occurred_at), by_subagent,
+            max(prompt) FILTER (WHERE counted <> 'missing'),
+            coalesce(sum(cache_read) FILTER (WHERE counted <> 'no_cache_split'), 0)::bigint,
+            coalesce(sum(prompt) FILTER (WHERE counted <> 'no_cache_split'), 0)::bigint,
+            coalesce(sum(cost_usd) FILTER (WHERE col = 'measured'), 0),
+            coalesce(sum(cost_usd) FILTER (WHERE col = 'estimated'), 0),
+            coalesce(sum(prompt + output) FILTER (WHERE col = 'subscription'), 0)::bigint,
+            coalesce(sum(prompt + output) FILTER (WHERE col = 'unpriced'), 0)::bigint
+        FROM (
+            SELECT row_number() OVER (ORDER BY u.occurred_at, u.id) AS number, u.id, occurred_at, counted, col,
+                subagent <> '' AS by_subagent, {TOKENS} - output AS prompt, cache_read, output, cost_usd
+            FROM {{rows}} AND counted <> 'remainder'
+        ) numbered
+        GROUP BY (number - 1) / {max(1, ceil(requests / MOST_POINTS)):d}, by_subagent ORDER BY 1"""
+    return [Turn(*row) for row in _select(sql, query, viewer)]
+
+
+def _select(sql: str, query: ReportQuery, viewer: Viewer) -> list[tuple[Any, ...]]:
+    rows, parameters = matching(in_sight(query, viewer), viewer.zone, Detail.REQUEST)
+    return select(sql.format(rows=rows), parameters, viewer)

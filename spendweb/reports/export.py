@@ -1,6 +1,6 @@
-"""Reports as CSV, with the four columns apart."""
+"""Reports as CSV, with the four cost types apart. What is unknown is an empty cell, never 0."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from defusedcsv import csv
@@ -10,8 +10,9 @@ from django.utils.http import content_disposition_header
 from ingest.records import TOKEN_CLASSES
 from spendweb.accounts.models import User
 from spendweb.audit.log import record
-from spendweb.reports.figures import Figures, plain
-from spendweb.reports.spec import Report, ReportQuery
+from spendweb.reports.figures import Figures
+from spendweb.reports.periods import Period
+from spendweb.reports.spec import Report, ReportQuery, Row
 
 FIGURE_HEADINGS = (
     "requests",
@@ -26,17 +27,26 @@ class _Echo:
         return line
 
 
-def figure_cells(figures: Figures) -> list[Any]:
-    list_value = figures.known_list_value_usd
-    return [
+def figure_cells(figures: Figures, withheld: Collection[str] = ()) -> list[Any]:
+    """In the order of FIGURE_HEADINGS. Usage of which nothing is priced has no dollars, and not $0."""
+    shown = figures.as_json(withheld)
+    has_dollars = figures.priced_tokens or figures.spend_usd or figures == Figures()
+    has_counts = figures.tokens or not figures.uncounted_requests
+    measured, estimated, subscription = shown["measured"], shown["estimated"], shown["subscription"]
+    cells = [
         figures.requests,
-        *(getattr(figures, name) for name in TOKEN_CLASSES),
-        *(plain(figures.measured_usd), figures.measured_tokens, plain(figures.estimated_usd), figures.estimated_tokens),
-        figures.subscription_tokens,
-        "" if list_value is None else plain(list_value),
-        figures.unpriced_tokens,
+        *(count if has_counts else None for count in shown["tokens"].values()),
+        *(measured["usd"] if has_dollars else None, measured["tokens"]),
+        *(estimated["usd"] if has_dollars else None, estimated["tokens"]),
+        *(subscription["tokens"], subscription["list_value_usd"]),
+        shown["unpriced"]["tokens"] if has_counts else None,
         figures.uncounted_requests,
     ]
+    return ["" if cell is None else cell for cell in cells]
+
+
+def csv_name(subject: str, period: Period) -> str:
+    return f"{subject}-{period.first}-to-{period.last}.csv".replace(":", "-")
 
 
 def csv_response(filename: str, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> StreamingHttpResponse:
@@ -52,12 +62,15 @@ def csv_response(filename: str, headings: Sequence[str], rows: Iterable[Sequence
     return response
 
 
-def report_csv(report: Report, query: ReportQuery, actor: User) -> StreamingHttpResponse:
+def report_csv(report: Report, query: ReportQuery, actor: User, name: str = "") -> StreamingHttpResponse:
     """The report as a download, noted in the audit trail."""
-    first, end = (at.astimezone(query.zone).date() for at in (query.start, query.end))
+    period = query.period
     subject = f"Spend by {', '.join(query.group_by)}" if query.group_by else "Total spend"
-    record(actor, "exports", "exported", subject, after={"from": str(first), "before": str(end)})
-    rows = ([*row.labels.values(), *figure_cells(row.figures)] for row in report.rows)
-    filename = "-".join(("spend", *query.group_by, str(first))) + ".csv"
-    headings = [*query.group_by, *FIGURE_HEADINGS]
-    return csv_response(filename, headings, rows if query.group_by else [figure_cells(report.totals)])
+    record(actor, "exports", "exported", subject, after={"from": str(period.first), "to": str(period.last)})
+    note = [report.omissions] if report.omissions else []
+    rows = report.rows if query.group_by else [Row({}, report.totals)]
+    return csv_response(
+        name or csv_name("-".join(("spend", *query.group_by)), period),
+        [*query.group_by, *FIGURE_HEADINGS, *("note" for _ in note)],
+        ([*row.labels.values(), *figure_cells(row.figures, report.withheld), *note] for row in rows),
+    )

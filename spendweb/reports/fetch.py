@@ -10,8 +10,19 @@ from django.db import connection
 from spendweb.database.replica import for_reading
 from spendweb.reports.figures import Figures
 from spendweb.reports.spec import Grouping, ReportQuery, Row
-from spendweb.reports.sql import compile_query, detail_of, grouping_mask
+from spendweb.reports.sql import compile_checksums, compile_query, detail_of, grouping_mask
 from spendweb.visibility import Viewer
+
+
+def select(sql: str, parameters: dict[str, Any], viewer: Viewer) -> list[tuple[Any, ...]]:
+    """Jobs and budget checks have no reader, and stay on the primary so that they never wait for a replica."""
+    with (for_reading() if viewer.user_id else connection).cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return cursor.fetchall()
+
+
+def checksums(query: ReportQuery, viewer: Viewer) -> dict[Any, Any]:
+    return dict(select(*compile_checksums(query, viewer.zone), viewer))
 
 
 def fetch(query: ReportQuery, groupings: Sequence[Grouping], viewer: Viewer) -> list[tuple[list[Row], int]]:
@@ -25,13 +36,10 @@ def fetch(query: ReportQuery, groupings: Sequence[Grouping], viewer: Viewer) -> 
     def figures(sums: Sequence[Any]) -> Figures:
         return Figures(**dict(zip(query.only, sums, strict=True))) if query.only else Figures(*sums)
 
-    # Jobs and budget checks stay on the primary, so that they never wait for a replica.
-    database, found = for_reading() if viewer.user_id else connection, {}
+    found = {}
     for scan in scans.values():
         names = tuple(dict.fromkeys(name for grouping in scan for name in grouping))
-        with database.cursor() as cursor:
-            cursor.execute(*compile_query(replace(query, group_by=names), scan, viewer.zone))
-            results = cursor.fetchall()
+        results = select(*compile_query(replace(query, group_by=names), scan, viewer.zone), viewer)
         for grouping in scan:
             mask, places = grouping_mask(names, grouping), {name: names.index(name) for name in grouping}
             rows = [

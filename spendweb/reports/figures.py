@@ -1,7 +1,7 @@
 """What a report says of one group of requests."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -14,7 +14,7 @@ ZERO = Decimal(0)
 
 
 class Figures(Struct, frozen=True):
-    """The four columns, apart. Each token is in exactly one of them."""
+    """The four cost types, kept apart. Each token is in exactly one of them."""
 
     requests: int = 0
     input: int = 0
@@ -24,7 +24,7 @@ class Figures(Struct, frozen=True):
     output: int = 0
     measured_usd: Decimal = ZERO
     measured_tokens: int = 0
-    exact_usd: Decimal = ZERO  # The part of measured that the biller returned.
+    exact_usd: Decimal = ZERO  # The part of measured that the provider reported as a charge.
     estimated_usd: Decimal = ZERO
     estimated_tokens: int = 0
     metered_list_value_usd: Decimal = ZERO  # Measured and estimated before discounts.
@@ -32,7 +32,7 @@ class Figures(Struct, frozen=True):
     subscription_list_value_usd: Decimal = ZERO  # Not charged, and in no total.
     subscription_unvalued_tokens: int = 0  # On a plan, and left out of the list value for want of a rate.
     unpriced_tokens: int = 0
-    unknown_billing_tokens: int = 0  # The part of unpriced that settling the billing would move.
+    unknown_billing_tokens: int = 0  # The part of unpriced where nobody has said how it is paid for.
     if_metered_usd: Decimal = ZERO  # What those would cost, as far as they have a rate.
     uncounted_requests: int = 0  # Calls whose source gave no counts: their tokens are unknown, not zero.
 
@@ -46,6 +46,11 @@ class Figures(Struct, frozen=True):
     @property
     def prompt_tokens(self) -> int:
         return self.input + self.cache_read + self.cache_write + self.cache_write_long
+
+    @property
+    def priced_tokens(self) -> int:
+        """The tokens behind `spend_usd`."""
+        return self.measured_tokens + self.estimated_tokens
 
     @property
     def listed_usd(self) -> Decimal:
@@ -62,9 +67,10 @@ class Figures(Struct, frozen=True):
         unknown = self.subscription_tokens and self.subscription_unvalued_tokens == self.subscription_tokens
         return None if unknown else self.subscription_list_value_usd
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self, withheld: Collection[str] = ()) -> dict[str, Any]:
+        """A withheld cost type that has nothing to show is null, not zero."""
         list_value = self.known_list_value_usd
-        return {
+        shown: dict[str, Any] = {
             "requests": self.requests,
             "tokens": {name: getattr(self, name) for name in TOKEN_CLASSES},
             "measured": {"usd": plain(self.measured_usd), "tokens": self.measured_tokens},
@@ -76,6 +82,7 @@ class Figures(Struct, frozen=True):
             "unpriced": {"tokens": self.unpriced_tokens},
             "requests_without_counts": self.uncounted_requests,
         }
+        return shown | {name: dict.fromkeys(shown[name]) for name in withheld if not shown[name]["tokens"]}
 
 
 def total(figures: Iterable[Figures]) -> Figures:

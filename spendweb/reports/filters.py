@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Model, QuerySet
 
+from ingest.ledger.models import AgentSession
 from spendweb.accounts.models import User
 from spendweb.reports.dimensions import Dimension, Named, dimension, public_filters
 from spendweb.reports.periods import BadQuery
@@ -33,7 +34,7 @@ def parse_filters(given: Mapping[str, str | Sequence[str]], viewer: Viewer) -> d
             raise BadQuery(f"Usage cannot be filtered by {name}. Use {names} or tag:KEY.")
         if len(texts) > MOST_VALUES:
             raise BadQuery(f"{name}: Give at most {MOST_VALUES} values.")
-        filters[name] = [parse_value(each, text, viewer) for text in texts]
+        filters[each.name] = [parse_value(each, text, viewer) for text in texts]
     return filters
 
 
@@ -53,7 +54,7 @@ def parse_value(each: Dimension, text: str, viewer: Viewer, *, or_id: bool = Fal
         # The same answer whether or not the person exists, so that nobody can probe for addresses.
         if not (viewer.may_see(row) if isinstance(row, User) else viewer.sees_people):
             raise viewer.refusal()
-    elif row and not viewer.reads_everything and not known_rows(each.named, viewer).filter(pk=row.pk).exists():
+    elif row and not (viewer.sees_people or known_rows(each.named, viewer).filter(pk=row.pk).exists()):
         row = None
     if row:
         return row.pk
@@ -64,9 +65,9 @@ def parse_value(each: Dimension, text: str, viewer: Viewer, *, or_id: bool = Fal
 
 
 def known_rows(named: Named, viewer: Viewer) -> QuerySet[Any]:
-    """A member learns the names only of their own projects, teams and sessions."""
+    """A member learns the names only of their own projects and teams, and nobody those of hidden people's sessions."""
     rows = named.model._default_manager.all()
-    if viewer.reads_everything:
+    if viewer.reads_everything and named.model is not AgentSession:
         return rows
     return rows.filter(viewer.owners(named.users)).distinct() if named.users else rows.none()
 

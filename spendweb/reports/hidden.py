@@ -3,20 +3,30 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from datetime import date
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from django.core.exceptions import PermissionDenied
 
+from ingest.ledger.models import TagSet
 from spendweb.reports.cells import divide
-from spendweb.reports.dimensions import DIMENSIONS, Privacy
-from spendweb.reports.fetch import fetch
+from spendweb.reports.dimensions import DIMENSIONS, TAG, Privacy
+from spendweb.reports.fetch import checksums, fetch
 from spendweb.reports.figures import Figures, total
 from spendweb.reports.periods import Period
-from spendweb.reports.spec import POOLED, Grouping, Report, ReportQuery, Row
-from spendweb.visibility import TooFewPeople, Viewer
+from spendweb.reports.spec import POOLED, Grouping, Report, ReportQuery, Row, Table
+from spendweb.visibility import Headcount, TooFewPeople, Viewer
 
 SHARED = tuple(name for name, each in DIMENSIONS.items() if each.privacy is Privacy.SHARED)
 NEVER_POOLED = ("month", "column", "bot")
+MOST_TAGS = 10  # Cells are divided by so many keys. Other tags show only where a whole cell shares them.
+MONTHS_KEPT = 36
+
+
+class _Month(NamedTuple):
+    cells: list[Row]
+    thin: list[dict[str, Any]]  # The cost types that too few people had.
 
 
 def hidden_reports(query: ReportQuery, viewer: Viewer, groupings: Sequence[Grouping]) -> list[Report]:
@@ -55,17 +65,62 @@ def _matches(group: dict[str, Any], query: ReportQuery, *, missing: Any = "", po
 
 def _cells(query: ReportQuery, viewer: Viewer) -> tuple[list[Row], list[dict[str, Any]]]:
     """The cells of every month that the range touches, and the months' cost types that had too few people."""
-    own = tuple(each.name for each in query.own_dimensions if each.privacy is Privacy.SHARED)
-    months = Period(query.period.first.replace(day=1), Period.around(query.period.last, "month").last)
-    grouping, apart = (*SHARED, *own, "user"), (*NEVER_POOLED, *own)
-    everything = replace(ReportQuery.over(months, viewer.zone, bot=[False]), table=query.table)
+    days = Period(query.period.first.replace(day=1), Period.around(query.period.last, "month").last)
+    key = ("cells", days, repr(query.table))
+    if key not in viewer.memo:
+        found = checksums(_usage(days, query.table, viewer), viewer)
+        viewer.memo[key] = [_month(first, found[first], query.table, viewer) for first in sorted(found)]
+    months = viewer.memo[key]
+    return [cell for month in months for cell in month.cells], [group for month in months for group in month.thin]
+
+
+def _usage(days: Period, table: Table | None, viewer: Viewer) -> ReportQuery:
+    """People's usage, grouped by everything that a cell can tell apart."""
+    own = [each.name for each in table.dimensions if each.privacy is Privacy.SHARED] if table else []
+    grouping = ("month", *(name for name in SHARED if name != "month"), *own, "tag_set", "person")
+    return ReportQuery(*days.bounds(viewer.zone), viewer.zone, grouping, {"bot": [False]}, table=table)
+
+
+def _month(first: date, checksum: Any, table: Table | None, viewer: Viewer) -> _Month:
+    """Dividing a month takes far longer than its checksum, so each process keeps the result."""
+    kept, version = _kept(first, table and table.sql), (checksum, viewer.headcount)
+    if month := kept.get(version):
+        return month
+    usage = _usage(Period.around(first, "month"), table, viewer)
+    month = _divide_month(usage, viewer)
+    if checksums(usage, viewer).get(first) == checksum:  # No usage arrived meanwhile.
+        kept.clear()
+        kept[version] = month
+    return month
+
+
+@lru_cache(MONTHS_KEPT)
+def _kept(first: date, table_sql: str | None) -> dict[tuple[Any, Headcount], _Month]:
+    return {}
+
+
+def _divide_month(usage: ReportQuery, viewer: Viewer) -> _Month:
+    ((rows, _),) = fetch(usage, [usage.group_by], viewer)
+    apart = [name for name in usage.group_by if name in NEVER_POOLED or name not in DIMENSIONS]
+    order = [*(name for name in SHARED if name not in apart), *_expand_tags(rows)]
     parts: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
-    for row in fetch(everything, [grouping], viewer)[0][0]:
+    for row in rows:
         parts[tuple(row.group[name] for name in apart)].append(row)
-    cells, thin = [], []
-    for values, rows in parts.items():
-        if found := divide(rows, [name for name in SHARED if name not in apart], viewer.headcount):
-            cells += found
+    month = _Month([], [])
+    for values, own in parts.items():
+        if cells := divide(own, order, viewer.headcount):
+            month.cells.extend(cells)
         else:
-            thin.append(dict(zip(apart, values, strict=True)))
-    return cells, thin
+            month.thin.append(dict(zip(apart, values, strict=True)))
+    return month
+
+
+def _expand_tags(rows: list[Row]) -> list[str]:
+    """Give each row its tags as dimensions. Returns those that most people use."""
+    tag_sets = dict(TagSet.objects.filter(pk__in={row.group["tag_set"] for row in rows}).values_list("pk", "tags"))
+    people = defaultdict(set)
+    for row in rows:
+        for key, value in tag_sets.get(row.group.pop("tag_set"), {}).items():
+            row.group[TAG + key] = value
+            people[TAG + key].add(row.group["person"])
+    return sorted(people, key=lambda name: (-len(people[name]), name))[:MOST_TAGS]

@@ -1,165 +1,155 @@
-"""Why metered spend moved between two periods. docs/review.md has the method."""
+"""Why spend moved between two periods. docs/review.md has the method."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_HALF_UP, Decimal
 from fractions import Fraction
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 from ingest.records import TOKEN_CLASSES
 from pricing.book.models import Card
-from spendweb.reports.columns import ESTIMATED, MEASURED, Column
-from spendweb.reports.figures import Figures
-from spendweb.reports.spec import FOLDED, Report, Row
-from spendweb.reports.wording import CENT
+from spendweb.reports import wording
+from spendweb.reports.figures import Figures, total
+from spendweb.reports.spec import Report, Row
 
 GROUPING = ("model", "card", "column")  # How the reports given to `split` are grouped.
-PROMPT_CLASSES = tuple(name for name in TOKEN_CLASSES if name != "output")
-# What a fall and what a rise mean.
-MEANINGS = {
-    "Volume": ("Fewer tokens", "More tokens"),
-    "Model mix": ("A shift to cheaper models", "A shift to dearer models"),
-    "Cache use": ("Better use of the cache", "Worse use of the cache"),
-    "Price": ("Lower rates, tiers or fees", "Higher rates, tiers or fees"),
-}
-CAUSES = tuple(MEANINGS)
+HIDDEN_GROUPING = ("column",)  # While people are hidden, a report does not say which prices applied.
+PROMPT = tuple(name for name in TOKEN_CLASSES if name != "output")
 MODELS_WEIGHED = 10  # Of those that gained most, and of those that lost most.
 
 
-@dataclass(frozen=True)
-class Split:
-    """In whole cents, so that the parts add up to the change as they are shown."""
-
-    before_usd: Decimal
-    after_usd: Decimal
-    parts_usd: dict[str, Decimal]  # By cause.
-    shift: tuple[str, str] | None  # From which model to which, the move that does most to explain the model mix.
-    has_folded_models: bool  # Their change cannot be taken apart, so it is all in the model mix.
-
-    def meaning(self, cause: str) -> str:
-        if not (amount := self.parts_usd[cause]):
-            return "No effect"
-        if cause == "Model mix" and self.has_folded_models:
-            return "Also holds other changes in small groups"
-        if cause == "Model mix" and self.shift:
-            return "Led by {} → {}".format(*self.shift)
-        return MEANINGS[cause][amount > 0]
-
-    @property
-    def change_usd(self) -> Decimal:
-        return self.after_usd - self.before_usd
-
-
-@dataclass(frozen=True)
-class Mover:
-    value: Any
-    label: str
-    before: Figures
-    after: Figures
-
-    def change(self, *columns: Column) -> Decimal:
-        return Decimal(sum(Decimal(each.amount(self.after)) - Decimal(each.amount(self.before)) for each in columns))
+class Cause(NamedTuple):
+    name: str
+    usd: Decimal  # In whole cents, so that the causes add up to the change as it is shown.
+    facts: str
 
 
 @dataclass
 class _Use:
-    """One model's tokens and dollars in one period, by class."""
+    """One model's tokens in one period, and what a token of each class cost or would have cost."""
 
-    tokens: dict[str, Fraction] = field(default_factory=lambda: defaultdict(Fraction))
-    usd: dict[str, Fraction] = field(default_factory=lambda: defaultdict(Fraction))
+    tokens: dict[str, int] = field(default_factory=lambda: defaultdict(int))
+    rates: dict[str, Fraction] = field(default_factory=dict)
 
-    def sums(self, classes: Sequence[str]) -> tuple[Fraction, Fraction]:
-        return Fraction(sum(self.tokens[name] for name in classes)), Fraction(sum(self.usd[name] for name in classes))
+    def count(self, classes: Sequence[str]) -> int:
+        return sum(self.tokens[name] for name in classes)
 
-
-def split(before: Report, after: Report) -> Split:
-    card_ids = {row.group["card"] for row in (*before.rows, *after.rows)} - {None, FOLDED}
-    rates = {card["id"]: card for card in Card.objects.filter(pk__in=card_ids).values("id", *TOKEN_CLASSES)}
-    old, new = _by_model(before.rows, rates), _by_model(after.rows, rates)
-    exact: dict[str, Fraction] = dict.fromkeys(CAUSES, Fraction(0))
-    # Prompt and output are two volumes, or a change in the length of replies would pass for a change in caching.
-    for classes in (PROMPT_CLASSES, ("output",)):
-        for cause, amount in zip(CAUSES, _steps(old, new, classes), strict=False):
-            exact[cause] += amount
-    exact["Price"] = Fraction(after.totals.spend_usd) - Fraction(before.totals.spend_usd) - sum(exact.values())
-
-    before_usd, after_usd = (report.totals.spend_usd.quantize(CENT, ROUND_HALF_UP) for report in (before, after))
-    parts = {cause: round(amount * 100) * CENT for cause, amount in exact.items()}
-    parts[max(exact, key=lambda cause: abs(exact[cause]))] += after_usd - before_usd - sum(parts.values())
-    return Split(before_usd, after_usd, parts, _shift(old, new, parts["Model mix"]), FOLDED in new or FOLDED in old)
+    def cost(self, tokens: dict[str, Any], classes: Sequence[str]) -> Fraction:
+        return Fraction(sum(tokens[name] * self.rates[name] for name in classes))
 
 
-def _shift(old: dict[Any, _Use], new: dict[Any, _Use], mix_usd: Decimal) -> tuple[str, str] | None:
+def split(before: Report, after: Report) -> list[Cause]:
+    priced = [[row for row in report.rows if row.figures.priced_tokens] for report in (before, after)]
+    then, now = (total(row.figures for row in rows) for rows in priced)
+    change = Fraction(after.totals.spend_usd) - Fraction(before.totals.spend_usd)
+    volume = f"Priced prompt tokens: {wording.change(now.prompt_tokens, then.prompt_tokens)}"
+    volume += f", output: {wording.change(now.output, then.output)}" if now.output or then.output else ""
+    if after.is_from_cells:
+        usd = Fraction(then.spend_usd) * Fraction(now.tokens - then.tokens, then.tokens or 1)
+        causes = [
+            ("Volume", usd, f"Priced tokens: {wording.change(now.tokens, then.tokens)}"),
+            ("Cost per token", change - usd, "Models, cache use and prices together"),
+        ]
+    else:
+        old, new = _by_model(*priced)
+        # Prompt and output are two volumes, or a change in the length of replies would pass for a change in caching.
+        steps = [sum(pair) for pair in zip(_steps(old, new, PROMPT), _steps(old, new, ("output",)), strict=True)]
+        price = change - sum(steps)
+        causes = [
+            ("Volume", Fraction(steps[0]), volume),
+            ("Model mix", Fraction(steps[1]), _model_facts(old, new, then, rises=steps[1] > 0)),
+            ("Cache use", Fraction(steps[2]), _cache_facts(then, now, rises=steps[2] > 0)),
+            ("Price", price, f"{'Higher' if price > 0 else 'Lower'} rates, tiers or fees"),
+        ]
+    cents = [round(usd * 100) * wording.CENT for _, usd, _ in causes]
+    shown = [report.totals.spend_usd.quantize(wording.CENT, ROUND_HALF_UP) for report in (before, after)]
+    cents[max(range(len(causes)), key=lambda place: abs(causes[place][1]))] += shown[1] - shown[0] - sum(cents)
+    return [
+        Cause(name, usd, facts if usd else "No effect") for (name, _, facts), usd in zip(causes, cents, strict=True)
+    ]
+
+
+def _steps(old: dict[str, _Use], new: dict[str, _Use], classes: Sequence[str]) -> tuple[Fraction, Fraction, Fraction]:
+    """The effects of volume, model mix and cache use. A new model has its own rates, and the others their old ones."""
+    priced_as = new | old
+    old_count, new_count = (sum(use.count(classes) for use in uses.values()) for uses in (old, new))
+    at_old_rates = Fraction(sum(priced_as[model].cost(use.tokens, classes) for model, use in new.items()))
+    if not old_count:
+        return at_old_rates, Fraction(0), Fraction(0)
+    growth = Fraction(new_count, old_count)
+    old_usd = Fraction(sum(use.cost(use.tokens, classes) for use in old.values()))
+    # Every model is compared at the earlier period's cache use, so a more expensive model never counts as a saving.
+    shares = {name: Fraction(sum(use.tokens[name] for use in old.values()), old_count) for name in classes}
+    old_mix, new_mix = (
+        Fraction(sum(use.count(classes) * priced_as[model].cost(shares, classes) for model, use in uses.items()))
+        for uses in (old, new)
+    )
+    mix = new_mix - growth * old_mix
+    return (growth - 1) * old_usd, mix, at_old_rates - growth * old_usd - mix
+
+
+def _model_facts(old: dict[str, _Use], new: dict[str, _Use], then: Figures, *, rises: bool) -> str:
     """Weigh each pair by the share of tokens that can have gone from one to the other, times the gap in their costs."""
-    then, now = ({model: use.sums(TOKEN_CLASSES) for model, use in uses.items()} for uses in (old, new))
-    usd_per_token = {model: usd / tokens for model, (tokens, usd) in (now | then).items() if tokens}
-    gains: dict[Any, Fraction] = defaultdict(Fraction)
-    for sign, sums in ((-1, then), (1, now)):
-        all_tokens = sum(tokens for tokens, _ in sums.values())
-        for model, (tokens, _) in sums.items():
-            gains[model] += sign * tokens / (all_tokens or 1)
-    named = sorted((model for model in usd_per_token if model and model is not FOLDED), key=lambda m: (gains[m], m))
+    usual = {name: getattr(then, name) for name in TOKEN_CLASSES}
+    costs = {model: use.cost(usual, TOKEN_CLASSES) for model, use in (new | old).items() if model}
+    gains: dict[str, Fraction] = defaultdict(Fraction)
+    for sign, uses in ((-1, old), (1, new)):
+        count = sum(use.count(TOKEN_CLASSES) for use in uses.values())
+        for model, use in uses.items():
+            gains[model] += Fraction(sign * use.count(TOKEN_CLASSES), count)
+    ranked = sorted(costs, key=lambda model: (gains[model], model))
     effects = {
-        (loser, gainer): min(-gains[loser], gains[gainer]) * (usd_per_token[gainer] - usd_per_token[loser])
-        for loser in named[:MODELS_WEIGHED]
-        for gainer in named[-MODELS_WEIGHED:]
+        (loser, gainer): min(-gains[loser], gains[gainer]) * (costs[gainer] - costs[loser]) * (1 if rises else -1)
+        for loser, gainer in product(ranked[:MODELS_WEIGHED], ranked[-MODELS_WEIGHED:])
         if gains[loser] < 0 < gains[gainer]
     }
-    fitting = [pair for pair, effect in effects.items() if effect * Fraction(mix_usd) > 0]
-    return max(fitting, key=lambda pair: abs(effects[pair]), default=None)
+    shift = f"A shift to {'more expensive' if rises else 'cheaper'} models"
+    pair = max((pair for pair in effects if effects[pair] > 0), key=effects.__getitem__, default=None)
+    return f"{shift}, mostly from {pair[0]} to {pair[1]}" if pair else shift
 
 
-def _by_model(rows: list[Row], rates: dict[Any, Any]) -> dict[Any, _Use]:
-    """A row's dollars are shared among its classes as its card would charge them; without a card, by tokens."""
-    uses: dict[Any, _Use] = defaultdict(_Use)
-    for row in rows:
-        figures = row.figures
-        if not (metered_tokens := figures.measured_tokens + figures.estimated_tokens):
-            continue
-        counts = {name: getattr(figures, name) for name in TOKEN_CLASSES}
-        card = rates.get(row.group["card"], {})
-        weights = {name: count * Fraction(card.get(name) or 0) for name, count in counts.items()}
-        if not any(weights.values()):
-            weights = counts
-        usd_per_weight = Fraction(figures.spend_usd) / sum(weights.values())
-        use = uses[row.group["model"]]
-        for name, count in counts.items():
-            use.tokens[name] += Fraction(count * metered_tokens, figures.tokens)  # A folded row mixes columns.
-            use.usd[name] += weights[name] * usd_per_weight
-    return uses
+def _cache_facts(then: Figures, now: Figures, *, rises: bool) -> str:
+    def shares(*classes: str) -> tuple[Fraction, str]:
+        a, b = (Fraction(sum(getattr(each, n) for n in classes), each.prompt_tokens or 1) for each in (then, now))
+        old, new = wording.percent(float(a)), wording.percent(float(b))
+        trend = f"stayed at {new}" if old == new else f"{'rose' if b > a else 'fell'} from {old} to {new}"
+        return b - a if old != new else Fraction(0), f"{trend} of the prompt"
+
+    (reads, of_reads), (writes, of_writes) = shares("cache_read"), shares("cache_write", "cache_write_long")
+    if reads and (reads < 0) == rises:
+        return f"Cache reads {of_reads}"
+    if writes and (writes > 0) == rises:
+        return f"Cache writes {of_writes}"
+    return f"The cache saved {'less' if rises else 'more'} on the models that cost most; reads {of_reads}"
 
 
-def _steps(old: dict[Any, _Use], new: dict[Any, _Use], classes: Sequence[str]) -> tuple[Fraction, Fraction, Fraction]:
-    """Take on the new volume, then the new models, then the new classes, all at the old rates."""
-    old_tokens, old_usd = (Fraction(sum(use.sums(classes)[n] for use in old.values())) for n in (0, 1))
-    new_tokens, new_usd = (Fraction(sum(use.sums(classes)[n] for use in new.values())) for n in (0, 1))
-    at_new_volume = new_tokens * old_usd / old_tokens if old_tokens else new_usd
-    at_new_mix = at_new_classes = Fraction(0)
-    for model, now in new.items():
-        then = old.get(model, _Use())
-        (tokens, usd), (tokens_then, usd_then) = now.sums(classes), then.sums(classes)
-        if model is FOLDED or not tokens_then:  # No old rate to compare with: all of it is the choice of model.
-            at_new_mix += usd
-            at_new_classes += usd
-            continue
-        at_new_mix += tokens * usd_then / tokens_then
-        for name in classes:
-            known = then.tokens[name]
-            at_new_classes += now.tokens[name] * then.usd[name] / known if known else now.usd[name]
-    return at_new_volume - old_usd, at_new_mix - at_new_volume, at_new_classes - at_new_mix
-
-
-def movers(before: Report, after: Report, dimension: str, column: Column) -> list[Mover]:
-    """The groups that changed, largest change first. Either dollar column ranks by both together."""
-    old, new = ({row.group[dimension]: row for row in report.rows} for report in (before, after))
+def _by_model(*periods: list[Row]) -> list[dict[str, _Use]]:
+    card_ids = {row.group["card"] for rows in periods for row in rows}
+    cards = {card["id"]: card for card in Card.objects.filter(pk__in=card_ids).values("id", *TOKEN_CLASSES)}
     found = []
-    for value, row in (old | new).items():
-        # A group that one period folded away did not fall to nothing.
-        if value is FOLDED or any(value not in rows and FOLDED in rows for rows in (old, new)):
-            continue
-        figures = (rows[value].figures if value in rows else Figures() for rows in (old, new))
-        found.append(Mover(value, row.labels[dimension], *figures))
-    ranked_by = (MEASURED, ESTIMATED) if column.unit == "usd" else (column,)
-    changed = [mover for mover in found if mover.change(*ranked_by)]
-    return sorted(changed, key=lambda mover: (-abs(mover.change(*ranked_by)), mover.label))
+    for rows in periods:
+        by_model = defaultdict(list)
+        for row in rows:
+            by_model[row.group["model"]].append((row.figures, _rates(row.figures, cards.get(row.group["card"], {}))))
+        found.append({model: _use(own) for model, own in by_model.items()})
+    return found
+
+
+def _rates(figures: Figures, card: dict[str, Any]) -> dict[str, Fraction]:
+    """Rates in the proportions of the price's own, or else all equal, that give the row's dollars."""
+    rates = {name: Fraction(card.get("input") or 0 if card.get(name) is None else card[name]) for name in TOKEN_CLASSES}
+    if not (listed := sum(getattr(figures, name) * rate for name, rate in rates.items())):
+        return dict.fromkeys(TOKEN_CLASSES, Fraction(figures.spend_usd) / figures.tokens)
+    return {name: rate * Fraction(figures.spend_usd) / listed for name, rate in rates.items()}
+
+
+def _use(rows: Iterable[tuple[Figures, dict[str, Fraction]]]) -> _Use:
+    use, (figures, rates) = _Use(), zip(*rows, strict=True)
+    for name in TOKEN_CLASSES:
+        counts = [getattr(each, name) for each in figures]
+        weights = counts if any(counts) else [each.tokens for each in figures]
+        use.tokens[name] = sum(counts)
+        use.rates[name] = sum(weight * own[name] for weight, own in zip(weights, rates, strict=True)) / sum(weights)
+    return use

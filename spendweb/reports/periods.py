@@ -35,7 +35,7 @@ class Period:
 
     def __post_init__(self) -> None:
         if self.last < self.first:
-            raise BadQuery(f"The range ends on {self.last}, before it starts on {self.first}.")
+            raise BadQuery(f"The range ends on {self.last}, before it starts on {self.first}. Swap the dates.")
         if self.first < EARLIEST_DAY or self.last > LATEST_DAY:
             raise BadQuery(f"Dates must lie between {EARLIEST_DAY} and {LATEST_DAY}.")
 
@@ -68,3 +68,6 @@ class Period:
     def bounds(self, zone: ZoneInfo) -> tuple[datetime, datetime]:
         """Its first instant, and the first one after it."""
         return midnight(self.first, zone), midnight(self.last + ONE_DAY, zone)
+
+
+ALWAYS = Period(EARLIEST_DAY, LATEST_DAY)

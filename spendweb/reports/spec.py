@@ -7,10 +7,10 @@ from enum import Enum
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from spendweb.reports.dimensions import Dimension, dimension
+from spendweb.reports.dimensions import Detail, Dimension, dimension
 from spendweb.reports.figures import Figures
 from spendweb.reports.periods import ONE_DAY, BadQuery, Period, midnight
-from spendweb.visibility import Filters
+from spendweb.visibility import POOLED_USAGE_LEFT_OUT, Filters, withheld_cost_types
 
 Grouping = tuple[str, ...]
 
@@ -46,6 +46,8 @@ class ReportQuery:
         for each in self.dimensions:
             if each.is_time and each.name in self.filters:
                 raise BadQuery(f"Usage cannot be filtered by {each.name}. Give a range of dates.")
+            if self.table and each.detail > Detail.MODEL_DAY and each.name != "session":
+                raise BadQuery(f"These figures cannot be grouped or filtered by {each.name}. Remove that filter.")
         if any(isinstance(values, str) for values in self.filters.values()):
             raise TypeError("A filter is a list of values.")
         if any("\0" in value for values in self.filters.values() for value in values if isinstance(value, str)):
@@ -114,3 +116,9 @@ class Report:
     is_from_cells: bool = False
     is_partial: bool = False  # Usage pooled as "Small groups" may match the filters too, and is left out.
     withheld: frozenset[str] = frozenset()  # Cost types that too few people had in one of the months.
+
+    @property
+    def omissions(self) -> str:
+        """What the figures leave out, in sentences."""
+        sentences = [withheld_cost_types(self.withheld)] if self.withheld else []
+        return " ".join([*sentences, POOLED_USAGE_LEFT_OUT] if self.is_partial else sentences)

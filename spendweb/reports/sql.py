@@ -25,7 +25,9 @@ PLAIN_SUMS = ", ".join(f"sum({name}){'' if name.endswith('usd') else '::bigint'}
 
 Parameters = dict[str, Any]
 EXPRESSIONS = {name: each.sql for name, each in DIMENSIONS.items()}
-JOINS = {name: " ".join(DIMENSIONS[name].joins) for name in ("team", "project", "bot")}
+JOINS = {
+    name: " ".join(DIMENSIONS[name].joins).replace("u.former_user_id, ", "") for name in ("team", "project", "bot")
+}
 
 
 def _count(value: str, where: str = "") -> str:
@@ -86,15 +88,23 @@ def compile_query(query: ReportQuery, groupings: Sequence[Grouping], home_zone: 
     return sql, parameters
 
 
+def compile_checksums(query: ReportQuery, home_zone: ZoneInfo) -> tuple[str, Parameters]:
+    """For each value of the query's first dimension, a number that changes whenever that part of its report would."""
+    rows, parameters = matching(query, home_zone)
+    values = [each.sql for each in query.dimensions]
+    row = ", ".join([*values, "card_id IS NULL", *AMOUNTS])
+    return f"SELECT {values[0]}, sum(hashtextextended(ROW({row})::text, 0)) FROM {rows} GROUP BY 1", parameters
+
+
 def grouping_mask(group_by: Grouping, grouping: Grouping) -> int:
     """As SQL's GROUPING() gives it: a bit for each dimension that the grouping leaves out."""
     return sum(1 << place for place, name in enumerate(reversed(group_by)) if name not in grouping)
 
 
-def matching(query: ReportQuery, home_zone: ZoneInfo) -> tuple[str, Parameters]:
+def matching(query: ReportQuery, home_zone: ZoneInfo, detail: Detail | None = None) -> tuple[str, Parameters]:
     """The one filter compiler: what follows FROM to give the query's usage as `u`. It asks no policy."""
     parameters: Parameters = {}
-    usage = _usage(query, home_zone, parameters)
+    usage = _usage(query, detail or detail_of(query), home_zone, parameters)
     joins = dict.fromkeys(join for each in query.dimensions for join in each.joins)
     conditions = ["true"]
     for number, (name, values) in enumerate(query.filters.items()):
@@ -105,16 +115,15 @@ def matching(query: ReportQuery, home_zone: ZoneInfo) -> tuple[str, Parameters]:
     return f"({usage}) u {' '.join(joins)} WHERE {' AND '.join(conditions)}", parameters
 
 
-def _usage(query: ReportQuery, home_zone: ZoneInfo, parameters: Parameters) -> str:
+def _usage(query: ReportQuery, detail: Detail, home_zone: ZoneInfo, parameters: Parameters) -> str:
     """The rows of the range. `day` is in the report's zone, and `home_day` in the one that dates teams and rules."""
-    if days := _table_of_days(query, home_zone):
+    if days := _table_of_days(query, detail, home_zone):
         parameters |= query.table.parameters if query.table else {}
         parameters |= {"first_day": query.start.astimezone(home_zone).date()}
         parameters |= {"end_day": query.end.astimezone(home_zone).date()}
         return f"SELECT *, day AS home_day FROM ({days}) days WHERE day >= %(first_day)s AND day < %(end_day)s"
 
-    detail = detail_of(query)
-    columns = ["*"] if detail == Detail.REQUEST else [KEY, *AMOUNTS, "occurred_at", "session_id"]
+    columns = ["*"] if detail == Detail.REQUEST else [KEY, *AMOUNTS, "occurred_at", "session_id", "branch"]
     columns.append(_day_column("day", query, query.zone, parameters))
     columns.append(_day_column("home_day", query, home_zone, parameters))
     selects = []
@@ -125,15 +134,15 @@ def _usage(query: ReportQuery, home_zone: ZoneInfo, parameters: Parameters) -> s
     return " UNION ALL ".join(selects)
 
 
-def _table_of_days(query: ReportQuery, home_zone: ZoneInfo) -> str | None:
+def _table_of_days(query: ReportQuery, detail: Detail, home_zone: ZoneInfo) -> str | None:
     if query.table:
         return query.table.sql
-    detail = detail_of(query)
     if detail > Detail.MODEL_DAY or not query.covers_whole_days(home_zone) or home_zone.key != rollup_zone():
         return None
     if detail == Detail.MODEL_DAY:
         return "SELECT * FROM ledger_dayrollup"
-    return "SELECT *, CASE WHEN valued THEN 0 END AS card_id FROM ledger_briefrollup"  # The sums ask only if it is set.
+    # The sums ask only whether there is a price.
+    return "SELECT *, CASE WHEN valued THEN 0 END AS card_id FROM ledger_persondayrollup"
 
 
 def _stretches(query: ReportQuery, detail: Detail) -> list[tuple[str, datetime, datetime]]:
@@ -145,7 +154,7 @@ def _stretches(query: ReportQuery, detail: Detail) -> list[tuple[str, datetime, 
         return [("ledger_request", start, end)]
     stretches = [
         ("ledger_request", start, inner_start),
-        ("ledger_quarterrollup", inner_start, inner_end),
+        ("ledger_quarterhourrollup", inner_start, inner_end),
         ("ledger_request", inner_end, end),
     ]
     return [stretch for stretch in stretches if stretch[1] < stretch[2]]

@@ -88,6 +88,20 @@ def change(now: Number, before: Number) -> str:
     return f"{'↑' if now > before else '↓'} {percent(abs(ratio - 1))}"
 
 
+def trend(now: int, before: int) -> str:
+    """Of a number of tokens: `doubled, from 10.0M to 20.0M tokens`."""
+    if tokens(now) == tokens(before):
+        return f"stayed at {tokens(now)} tokens"
+    ratio = now / before if before else 0
+    if not ratio:
+        words = "rose" if now else "fell"
+    elif ratio >= 1.995:
+        words = {"2": "doubled", "3": "tripled"}.get(f"{ratio:.3g}", f"grew {ratio:,.1f} times")
+    else:
+        words = f"{'rose' if ratio > 1 else 'fell'} {percent(abs(ratio - 1))}"
+    return f"{words}, from {tokens(before)} to {tokens(now)} tokens"
+
+
 def project(name: str) -> str:
     """`shop/api` for `git.example.com/shop/api`. Exports, the API and the settings keep the host."""
     return HOST.sub("", name)

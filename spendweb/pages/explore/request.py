@@ -11,10 +11,10 @@ from ingest.ledger.observed import observations_of
 from ingest.ledger.valuation import Valuer
 from ingest.records import Channel, Counted
 from pricing.engine.rows import ALWAYS
-from spendweb.pages.accounts.guards import signed_in
-from spendweb.pages.review.dimensions import page_url
-from spendweb.pages.ui.zone import organisation_of
-from spendweb.reports.viewer import Viewer, visible_requests
+from spendweb.pages.review.filters import page_url
+from spendweb.pages.review.scope import explains_bad_queries, read_scope
+from spendweb.reports import wording
+from spendweb.reports.periods import ALWAYS as ANY_TIME
 
 METERS = {
     "input": "Input, not cached",
@@ -34,31 +34,64 @@ CHANNELS = {
 COUNTS = {
     Counted.PROVIDER: "Final",
     Counted.PARTIAL: "Partial",
+    Counted.INCOMPLETE: "Incomplete",
     Counted.NO_CACHE_SPLIT: "No cache split",
     Counted.CLIENT: "The client’s",
-    Counted.REMAINDER: "Remainder",
+    Counted.REMAINDER: "Not itemised",
     Counted.MISSING: "None",
 }
+BILLING = {"metered": "Pay per use", "subscription": "Subscription", "unknown": "Not known"}
 
 
 @require_safe
+@explains_bad_queries
 def request_page(request: HttpRequest, pk: UUID) -> HttpResponse:
-    viewer = Viewer.of(signed_in(request), organisation=organisation_of(request))
-    row = get_object_or_404(visible_requests(viewer).select_related("user", "place__project", "session"), pk=pk)
+    scope = read_scope(request, whole=ANY_TIME)  # Only for the links, which keep the period and filters.
+    visible = Request.objects.filter(scope.viewer.owners())
+    row = get_object_or_404(visible.select_related("user", "place__project", "session", "tag_set"), pk=pk)
     working = Valuer.current().explain(row)
     uses_the_book = working.cost_usd is not None and not row.client_usd_is_exact
+    seen = observations_of(row.observed) if row.observed else []
     context = {
+        "scope": scope,
+        "kept": scope.carried or f"?on={row.occurred_at.astimezone(scope.viewer.zone).date()}",
         "row": row,
         "why": _why(row),
         "working": working,
         "lines": [(METERS[line.meter], line) for line in working.lines],
         "card_has_start": working.card and working.card.valid_from != ALWAYS,
         "awaits_repricing": uses_the_book and working.cost_usd != row.cost_usd,
-        "channels": [(CHANNELS[seen.channel], COUNTS[seen.counted], seen) for seen in observations_of(row.observed)],
-        "duration": None if row.duration_ms is None else row.duration_ms / 1000,
-        "model_url": page_url("model", row.model),
+        "channels": [(CHANNELS.get(each.channel, each.channel), COUNTS[each.counted], each) for each in seen],
+        "billing": BILLING[row.billing],
+        "details": _details(row),
     }
     return render(request, "explore/request.html", context)
+
+
+def _details(row: Request) -> list[tuple[str, str, str]]:
+    """Each fact that the request has: its name, its text, and the page that it leads to."""
+    project, tags = row.place.project if row.place else None, row.tag_set.tags if row.tag_set else {}
+    details = [
+        ("Bot" if row.user.is_bot else "Person", row.user.display_name, page_url("user", row.user_id)),
+        (
+            "Project",
+            wording.project(project.name) if project else "Unassigned",
+            page_url("project", project and project.pk),
+        ),
+        ("Model", row.model, page_url("model", row.model)),
+    ]
+    plain = {
+        "Model as reported": row.reported_model if row.reported_model != row.model else "",
+        **{
+            name.capitalize(): getattr(row, name)
+            for name in ("provider", "tier", "speed", "agent", "purpose", "branch")
+        },
+        "Region": row.geo,
+        "Sub-agent": row.subagent,
+        "Duration": "" if row.duration_ms is None else wording.duration(row.duration_ms / 1000),
+        **{f"Tag {key}": value for key, value in sorted(tags.items())},
+    }
+    return [detail for detail in (*details, *((name, text, "") for name, text in plain.items())) if detail[1]]
 
 
 def _why(row: Request) -> str:
@@ -67,5 +100,5 @@ def _why(row: Request) -> str:
     if row.column != Column.MEASURED:
         return f"{Reason(row.reason).label}."
     if row.priced_by == PricedBy.EXACT:
-        return "It is metered, and the biller returned the charge."
-    return "It is metered, the provider gave the final counts, and each class used has a rate for its date."
+        return "It is paid for per use, and the provider reported this charge."
+    return "It is paid for per use. Spendweb calculated the cost from the provider’s counts and that day’s price."

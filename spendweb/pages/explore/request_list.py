@@ -1,23 +1,21 @@
 """Single requests, newest first."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from ingest.ledger.models import Column, Request
+from ingest.ledger.models import Column
 from ingest.records import TOKEN_CLASSES, Counted
-from spendweb.accounts.models import User
 from spendweb.audit.log import record
-from spendweb.pages.review.scope import explains_bad_queries, read_scope
-from spendweb.reports.evidence import matching_requests
-from spendweb.reports.export import csv_response
+from spendweb.pages.review.scope import Scope, explains_bad_queries, read_scope
+from spendweb.reports.evidence import all_requests, some_requests
+from spendweb.reports.export import csv_name, csv_response
 from spendweb.reports.figures import plain
-from spendweb.visibility import Viewer
 
 ROWS_A_PAGE = 25
 NAMES = {
@@ -33,26 +31,33 @@ NAMES = {
 @explains_bad_queries
 def requests(request: HttpRequest) -> HttpResponseBase:
     scope = read_scope(request)
-    matching = matching_requests(scope.period, scope.filters, scope.viewer).order_by("-occurred_at", "id")
     if scope.option("format", ("html", "csv"), "html") == "csv":
-        return requests_csv(matching, scope.user, scope.viewer, f"requests-{scope.period.first}")
-    # Counting millions of rows would take far longer than showing a page of them.
-    number = scope.page_number()
-    rows = list(matching.prefetch_related("user")[(number - 1) * ROWS_A_PAGE : number * ROWS_A_PAGE + 1])
+        return requests_csv(scope, csv_name("requests", scope.period), newest_first=True)
     context = {
         "scope": scope,
-        "rows": rows[:ROWS_A_PAGE],
-        "newer_url": number > 1 and scope.url(page=str(number - 1)),
-        "older_url": len(rows) > ROWS_A_PAGE and scope.url(page=str(number + 1)),
+        **page_of_requests(scope, newest_first=True),
         "csv_url": scope.url(format="csv"),
         "sessions_url": scope.url_at(reverse("sessions")),
     }
     return render(request, "explore/requests.html", context)
 
 
-def requests_csv(rows: QuerySet[Request], actor: User, viewer: Viewer, name: str) -> HttpResponseBase:
-    record(actor, "exports", "exported", "Requests", after={"file": name})
-    fields = ("occurred_at", "counted", "cost_usd", "list_value_usd", *NAMES.values(), *TOKEN_CLASSES)
+def page_of_requests(scope: Scope, *, newest_first: bool) -> dict[str, Any]:
+    """There is no count of pages, because counting millions of rows takes far longer than showing a few."""
+    number = scope.page_number()
+    offset = (number - 1) * ROWS_A_PAGE
+    rows = some_requests(scope.query(), scope.viewer, offset, ROWS_A_PAGE + 1, newest_first=newest_first)
+    return {
+        "rows": rows[:ROWS_A_PAGE],
+        "previous_url": number > 1 and scope.url(page=str(number - 1)),
+        "next_url": len(rows) > ROWS_A_PAGE and scope.url(page=str(number + 1)),
+    }
+
+
+def requests_csv(scope: Scope, name: str, *, newest_first: bool) -> HttpResponseBase:
+    record(scope.user, "exports", "exported", "Requests", after={"file": name})
+    rows = all_requests(scope.query(), scope.viewer).order_by("-occurred_at" if newest_first else "occurred_at", "id")
+    fields = ("occurred_at", "counted", "cost_usd", "list_value_usd", "tag_set__tags", *NAMES.values(), *TOKEN_CLASSES)
 
     def lines() -> Iterator[list[Any]]:
         for row in rows.values(*fields).iterator(chunk_size=2000):
@@ -63,11 +68,12 @@ def requests_csv(rows: QuerySet[Request], actor: User, viewer: Viewer, name: str
                 Column.SUBSCRIPTION: row["list_value_usd"],
             }
             yield [
-                row["occurred_at"].astimezone(viewer.zone).isoformat(),
+                row["occurred_at"].astimezone(scope.viewer.zone).isoformat(),
                 *(row[field] for field in NAMES.values()),
                 *(row[each] if is_counted else "" for each in TOKEN_CLASSES),
                 *(plain(usd) if each == column and usd is not None else "" for each, usd in amounts.items()),
+                json.dumps(row["tag_set__tags"], ensure_ascii=False) if row["tag_set__tags"] else "",
             ]
 
     money = ("measured_usd", "estimated_usd", "subscription_list_value_usd_not_charged")
-    return csv_response(f"{name}.csv", ("at", *NAMES, *(f"{each}_tokens" for each in TOKEN_CLASSES), *money), lines())
+    return csv_response(name, ("at", *NAMES, *(f"{each}_tokens" for each in TOKEN_CLASSES), *money, "tags"), lines())

@@ -1,10 +1,10 @@
 """One agent session: how its context and its cost grew."""
 
 from bisect import bisect_left
+from dataclasses import replace
 from datetime import datetime
-from math import ceil
+from itertools import accumulate
 
-from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
@@ -12,113 +12,103 @@ from django.views.decorators.http import require_safe
 
 from ingest.ledger.models import AgentSession
 from ingest.records import MarkKind
-from spendweb.pages.accounts.guards import signed_in
-from spendweb.pages.explore.request_list import ROWS_A_PAGE, requests_csv
+from spendweb.pages.explore.request_list import page_of_requests, requests_csv
+from spendweb.pages.review.scope import explains_bad_queries, read_scope
 from spendweb.pages.review.tiles import tiles
 from spendweb.pages.ui.charts import Chart, Series
-from spendweb.pages.ui.zone import organisation_of
+from spendweb.pages.ui.viewer import viewer_of
 from spendweb.reports.columns import COLUMNS
-from spendweb.reports.evidence import Course, course_of
-from spendweb.reports.export import report_csv
-from spendweb.reports.periods import EARLIEST_DAY, LATEST_DAY, Period
-from spendweb.reports.query import run_report, run_reports
-from spendweb.reports.spec import ReportQuery
-from spendweb.reports.viewer import Viewer, visible_requests, visible_sessions
+from spendweb.reports.evidence import Turn, in_sight, turns
+from spendweb.reports.export import csv_name, report_csv
+from spendweb.reports.periods import ALWAYS
+from spendweb.reports.query import ReportQuery, run_report, run_reports
+from spendweb.visibility import Viewer
 
-MOST_POINTS = 1000
 MOST_LABELLED_COMPACTIONS = 6
 
 
 @require_safe
+@explains_bad_queries
 def session(request: HttpRequest, pk: int) -> HttpResponseBase:
-    user = signed_in(request)
-    viewer = Viewer.of(user, organisation=organisation_of(request))
-    shown = get_object_or_404(visible_sessions(viewer).select_related("user", "place__project"), pk=pk)
-    requests = visible_requests(viewer).filter(session=shown).order_by("occurred_at", "id")
+    """A link from a list carries that list's period and filters, so that both show the same figures."""
+    viewer = viewer_of(request)
+    visible = AgentSession.objects.filter(viewer.owners()).defer("facts")
+    shown = get_object_or_404(visible.select_related("user"), pk=pk)
+    scope = read_scope(request, "session", pk, ALWAYS)
+    query = in_sight(scope.query(), viewer)
 
-    def query(*group_by: str) -> ReportQuery:
-        always = Period(EARLIEST_DAY, LATEST_DAY)
-        return ReportQuery.over(always, viewer.zone, *group_by, session=[pk], user=[shown.user_id])
+    if table := scope.option("csv", ("", "requests", "model", "subagent"), ""):
+        name = csv_name(f"session-{pk}-{table}", scope.period) if scope.has_period else f"session-{pk}-{table}.csv"
+        if table == "requests":
+            return requests_csv(scope, name, newest_first=False)
+        query = replace(query, group_by=(table,))
+        return report_csv(run_report(query, viewer), query, scope.user, name)
 
-    table = request.GET.get("csv")
-    if table == "requests":
-        return requests_csv(requests, user, viewer, f"session-{pk}")
-    if table in ("model", "subagent"):
-        return report_csv(run_report(query(table), viewer), query(table), user)
-
-    by_model, by_subagent = run_reports(query(), viewer, [("model",), ("subagent",)])
-    totals = by_model.totals
-    course = course_of(shown, viewer)
-    compactions = list(
-        shown.marks.filter(kind=MarkKind.COMPACTION).order_by("started_at").values_list("started_at", flat=True)
-    )
+    by_model, by_project, by_subagent = run_reports(query, viewer, [("model",), ("project",), ("subagent",)])
+    whole = run_report(in_sight(ReportQuery.over(ALWAYS, viewer.zone, session=[pk]), viewer), viewer).totals
+    course = turns(query, viewer, by_model.totals.requests)
+    marks = shown.marks.filter(kind=MarkKind.COMPACTION, started_at__gte=query.start, started_at__lt=query.end)
+    compactions = list(marks.order_by("started_at").values_list("started_at", flat=True))
+    split_tokens = sum(turn.split_tokens for turn in course)
     context = {
+        "scope": scope,
         "session": shown,
-        "viewer": viewer,
-        "totals": totals,
-        "tiles": tiles(totals),
-        "cache_share": course.cache_share,
-        "largest_context": max(filter(None, course.context_tokens), default=None),
+        "projects": [row for row in by_project.rows if row.group["project"]],
+        "totals": by_model.totals,
+        "tiles": tiles(by_model),
+        "whole": whole != by_model.totals and whole,
+        "cache_share": sum(turn.cached_tokens for turn in course) / split_tokens if split_tokens else None,
+        "largest_context": max((turn.context_tokens for turn in course if turn.context_tokens), default=None),
         "compactions": compactions,
-        "context_chart": _context_chart(course, compactions),
-        "running_chart": _running_chart(course),
+        "charts": [chart for chart in (_context_chart(course, compactions), _running_chart(course)) if chart],
         "models": by_model.rows,
         "subagents": by_subagent.rows if any(row.group["subagent"] for row in by_subagent.rows) else [],
         "relatives": _relatives(shown, viewer),
-        "page": Paginator(requests, ROWS_A_PAGE).get_page(request.GET.get("page")),
+        "csv": {name: scope.url(csv=name) for name in ("requests", "model", "subagent")},
+        **page_of_requests(scope, newest_first=False),
     }
     return render(request, "explore/session.html", context)
 
 
-def _sample(positions: list[int]) -> list[int]:
-    """Evenly thinned, with the last kept."""
-    return positions[:: -max(1, ceil(len(positions) / MOST_POINTS))][::-1]
-
-
-def _context_chart(course: Course, compactions: list[datetime]) -> Chart | None:
-    series = []
-    for name, by_subagent in (("Main agent", False), ("Sub-agents", True)):
-        known = [n for n, size in enumerate(course.context_tokens) if size is not None]
-        if own := _sample([n for n in known if course.by_subagent[n] == by_subagent]):
-            series.append(
-                Series(
-                    name,
-                    [n + 1 for n in own],
-                    [course.context_tokens[n] for n in own],
-                    "points" if by_subagent else "line",
-                    links=[f"/requests/{course.ids[n]}" for n in own],
-                    extra={"marker": {"size": 5}},
-                )
-            )
-    name = "Compaction" if len(compactions) <= MOST_LABELLED_COMPACTIONS else ""
-    marks = [(name, bisect_left(course.times, at) + 0.5) for at in compactions]
-    return Chart("Context size by turn", series, "tokens", x_title="Turn", marks=marks) if series else None
-
-
-def _running_chart(course: Course) -> Chart | None:
-    """Dollars where there are any, and otherwise tokens."""
-    used = [COLUMNS[key] for key, sums in course.running.items() if sums and sums[-1]]
-    if not used:
-        return None
-    turns = _sample(list(range(len(course.ids))))
+def _context_chart(course: list[Turn], compactions: list[datetime]) -> Chart | None:
     series = [
         Series(
-            column.label,
-            [n + 1 for n in turns],
-            [course.running[column.key][n] for n in turns],
-            "line",
-            notes=[column.words(course.running[column.key][n]) for n in turns],
+            name,
+            [turn.number for turn in own],
+            [turn.context_tokens for turn in own],
+            "points" if by_subagent else "line",
+            links=[f"/requests/{turn.id}" for turn in own],
+            extra={"marker": {"size": 5}},
         )
-        for column in used
-        if column.unit == used[0].unit
+        for name, by_subagent in (("Main agent", False), ("Sub-agents", True))
+        if (own := [turn for turn in course if turn.context_tokens is not None and turn.by_subagent == by_subagent])
     ]
-    title = "Cumulative cost by turn" if used[0].unit == "usd" else "Cumulative tokens by turn"
-    return Chart(title, series, used[0].unit, x_title="Turn", links=[f"/requests/{course.ids[n]}" for n in turns])
+    name = "Compaction" if len(compactions) <= MOST_LABELLED_COMPACTIONS else ""
+    numbers, times = [0, *(turn.number for turn in course)], [turn.at for turn in course]
+    marks = [(name, numbers[bisect_left(times, at)] + 0.5) for at in compactions]
+    return Chart("Prompt size by turn", series, "tokens", x_title="Turn", marks=marks) if series else None
+
+
+def _running_chart(course: list[Turn]) -> Chart | None:
+    """Dollars where there are any, and otherwise tokens."""
+    running = {column: list(accumulate(getattr(turn, key) for turn in course)) for key, column in COLUMNS.items()}
+    if not (used := [column for column, sums in running.items() if sums and sums[-1]]):
+        return None
+    numbers, unit = [turn.number for turn in course], used[0].unit
+    series = [
+        Series(column.label, numbers, running[column], "line", notes=list(map(column.words, running[column])))
+        for column in used
+        if column.unit == unit
+    ]
+    title = "Cumulative cost by turn" if unit == "usd" else "Cumulative tokens by turn"
+    return Chart(title, series, unit, x_title="Turn", links=[f"/requests/{turn.id}" for turn in course])
 
 
 def _relatives(shown: AgentSession, viewer: Viewer) -> list[tuple[str, AgentSession]]:
     keys = Q(key__in=[key for key in (shown.parent, shown.forked_from) if key])
-    related = visible_sessions(viewer).filter(keys | Q(parent=shown.key) | Q(forked_from=shown.key), agent=shown.agent)
+    related = AgentSession.objects.filter(
+        viewer.owners(), keys | Q(parent=shown.key) | Q(forked_from=shown.key), agent=shown.agent
+    )
 
     def relation(other: AgentSession) -> str:
         if other.key in (shown.parent, shown.forked_from):

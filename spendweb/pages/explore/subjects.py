@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from ingest.ledger.models import Project
+from spendweb.accounts import memberships
 from spendweb.accounts.models import User
 from spendweb.pages.accounts.guards import signed_in
 from spendweb.pages.review.dashboard import dashboard
@@ -30,8 +31,8 @@ def person(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     pk = signed_in(request).pk if pk is None else pk
     scope = read_scope(request, "user", pk)
     shown = scope.user if pk == scope.user.pk else User.objects.get(pk=pk)
-    memberships = shown.memberships.filter(first_day__lte=scope.period.last).exclude(last_day__lt=scope.period.first)
-    teams = [membership.team for membership in memberships.select_related("team").order_by("first_day")]
+    own = memberships.during(scope.period.first, scope.period.last).filter(user=shown)
+    teams = [membership.team for membership in own.select_related("team").order_by("first_day")]
     return dashboard(scope, "explore/person.html", person=shown, teams=teams)
 
 

@@ -3,90 +3,103 @@
 from dataclasses import dataclass
 from typing import Any
 
-from allauth.account.models import EmailAddress
-from allauth.mfa.models import Authenticator
-from allauth.socialaccount.models import SocialAccount
-from django.contrib.admin.models import LogEntry
+from django.apps import apps
 from django.db.models import Field, Model
 
-from ingest.ledger import models as ledger
-from ingest.uploads.models import Piece, Upload
-from pricing.plans.models import BillingRule, Seat
-from spendweb.accounts.merging import references
-from spendweb.accounts.models import Membership, Organisation, SignInLink, Token, User
+from spendweb.accounts.models import Organisation, User
 from spendweb.budgets.alerts.outbox import KEPT as ALERTS_KEPT
-from spendweb.budgets.models import Alert, Budget, Delivery, Lift
-from spendweb.insights.models import Attempt, Measure, Profile
-from spendweb.reports.anonymity import SMALLEST_GROUP
-from spendweb.reports.models import WeeklyMail
+from spendweb.encryption import EncryptedTextField
+from spendweb.visibility import Viewer
 
 UNTIL_ERASED = "Until you are erased."
+ANONYMOUS = "Permanently. When you are erased, it stays without your name, sessions, folders and branches."
 NOBODY = "Nobody, on any page."
+ADMINS = "You and admins."
+LEADS = "You, leads and admins."
+SECRETS = ("password", "digest", "data")  # Fields that an export leaves out, besides the encrypted ones.
 
 
 @dataclass(frozen=True)
 class Table:
-    model: type[Model]
+    label: str  # The model's.
     title: str
     seen_by: str
     kept: str = UNTIL_ERASED
     owner: str = "user"  # The path from a row to its person.
-    secret: tuple[str, ...] = ()  # Fields that an export leaves out.
+
+    @property
+    def model(self) -> type[Model]:
+        return apps.get_model(self.label)
 
     @property
     def fields(self) -> list["Field[Any, Any]"]:
         return [field for field in self.model._meta.fields if field.concrete]
 
+    @property
+    def exported_fields(self) -> list["Field[Any, Any]"]:
+        return [each for each in self.fields if each.name not in SECRETS and not isinstance(each, EncryptedTextField)]
+
 
 def tables(organisation: Organisation) -> list[Table]:
-    if organisation.people_visible:
-        usage, admins = "You, leads and admins.", "You and admins."
-        seats = usage
-        totals, account = usage, "You and admins. Leads see your name, address, team and last sync."
+    """A table that points at a person and is not described is still listed and exported."""
+    installed = {model._meta.label: model for model in apps.get_models()}
+    listed = {table.label: table for table in described(organisation) if table.label in installed}
+    for label, model in installed.items():
+        owners = [field.name for field in model._meta.fields if field.related_model is User]
+        if owners and label not in listed:
+            listed[label] = Table(label, str(model._meta.verbose_name_plural).capitalize(), LEADS, owner=owners[0])
+    return list(listed.values())
+
+
+def described(organisation: Organisation) -> list[Table]:
+    if Viewer.lead(organisation).sees_people:
+        usage = totals = seats = LEADS
+        account, tokens = "You and admins. Leads see your name, email address, team and last sync.", ADMINS
     else:
-        usage = "Only you."
-        admins = "You and admins, who do not see when it was used."
-        totals = f"Only you. Leads and admins see sums over whole days and {SMALLEST_GROUP} or more people."
-        seats = f"You and admins, who do not see its use. Leads see sums over {SMALLEST_GROUP} or more people."
+        usage, totals = "Only you.", "Only you. Leads and admins see the totals of groups, as described above."
+        seats = "You and admins, who do not see how much you use it. Leads see the totals of groups."
         account = "You and admins, who do not see when you sign in or sync."
-    anonymous = "For good. When you are erased, it stays without your name, sessions, folders and branches."
-    uploads = f"{organisation.upload_retention_days} days, or until a failed one is digested."
+        tokens = "You and admins, who do not see when it was used."
+    months = organisation.request_retention_months
+    requests = f"{months} months, and then only daily totals. Erasing you removes your name." if months else ANONYMOUS
+    uploads = f"{organisation.upload_retention_days} days, or until a failed one has been processed."
     alerts = f"{ALERTS_KEPT.days} days."
-    described = [
-        Table(User, "Your account", account, owner="pk", secret=("password",)),
-        Table(EmailAddress, "Your addresses", "You and admins.", "Until you are erased; then only a keyed hash."),
-        Table(Membership, "Your teams", "You, leads and admins."),
-        Table(Token, "Tokens", admins, secret=("digest",)),
-        Table(SignInLink, "Sign-in links", NOBODY, "Until used or expired.", secret=("digest",)),
-        Table(Authenticator, "Second factor", "You. Admins see whether you have one.", secret=("data",)),
-        Table(SocialAccount, "Single sign-on: a hash of your id there", NOBODY),
-        Table(ledger.Request, "Requests", usage, anonymous),
-        Table(ledger.QuarterRollup, "Sums by quarter of an hour", usage, anonymous),
-        Table(ledger.DayRollup, "Sums by day", totals, anonymous),
-        Table(ledger.BriefRollup, "Sums by day, without models", totals, anonymous),
-        Table(ledger.Place, "Folders and git remotes", f"{usage} The project that they belong to appears in reports."),
-        Table(ledger.AgentSession, "Agent sessions", usage, "Until you are erased; then only the agent's id of it."),
-        Table(ledger.SessionMark, "Turns and compactions", usage, owner="session__user"),
-        Table(ledger.RunningTotal, "Sessions' running totals", usage, owner="session__user"),
-        Table(ledger.PlanWindow, "How much of your plan's limits is used", usage, "Until the next reading."),
-        Table(Attempt, "Tasks and their outcomes", totals),
-        Table(Profile, "Sessions' time present, time working and size", totals, owner="session__user"),
-        Table(Measure, "Sums behind the findings", totals, anonymous),
-        Table(Upload, "Upload receipts", usage, uploads),
-        Table(Piece, "Uploads, reduced to the fields below", f"{usage} Pages show only the receipt.", uploads),
-        Table(Seat, "Seats", seats, "For good. When you are erased, the fees stay without your name."),
-        Table(BillingRule, "Billing rules, and your answers when settling billing", "You and admins."),
-        Table(Budget, "Budgets for you", f"You, leads and admins see the limit. What is used of it: {usage.lower()}"),
-        Table(Lift, "Exemptions from a budget", "You, leads and admins."),
-        Table(Alert, "Alerts about you", usage, alerts),
-        Table(Delivery, "Alerts mailed to you", usage, alerts),
-        Table(WeeklyMail, "Monday mails sent to you", NOBODY),
-        Table(LogEntry, "Your edits in the data admin", "Admins."),
-    ]
-    # A table that is not described above is still listed and exported, under the rule for usage.
-    known = {table.model for table in described}
-    others = {model: owner for model, owner in references() if model not in known}
-    return described + [
-        Table(model, str(model._meta.verbose_name_plural).capitalize(), usage, owner=owner)
-        for model, owner in others.items()
+    dated = "Permanently. When you are erased, it stays without your name, so that past totals do not change."
+    return [
+        Table("accounts.User", "Your account", account, owner="pk"),
+        Table("account.EmailAddress", "Your email addresses", ADMINS, "Until you are erased; then only a keyed hash."),
+        Table("accounts.Membership", "Your teams", LEADS, dated),
+        Table("accounts.Token", "Access tokens", tokens),
+        Table("accounts.SignInLink", "Sign-in links", NOBODY, "Until used or expired."),
+        Table("mfa.Authenticator", "Two-factor authentication", "You. Admins see whether it is on."),
+        Table("socialaccount.SocialAccount", "Single sign-on: a hash of your id there", NOBODY),
+        Table("ledger.Request", "Requests", usage, requests),
+        Table("ledger.ExcludedRequest", "Requests that are voided or held", usage, ANONYMOUS),
+        Table("ledger.QuarterHourRollup", "Totals by quarter hour", usage, requests),
+        Table("ledger.DayRollup", "Totals by day", totals, ANONYMOUS),
+        Table("ledger.PersonDayRollup", "Totals by day, without models", totals, ANONYMOUS),
+        Table("ledger.LedgerChange", "Days whose usage changed", NOBODY, "Until findings are updated.", "user_id"),
+        Table("ledger.Place", "Folders and git remotes", f"{usage} Their project’s name appears in reports."),
+        Table("ledger.AgentSession", "Agent sessions", usage, "Until you are erased; then only the agent’s id for it."),
+        Table("ledger.SessionMark", "Turns and compactions", usage, owner="session__user"),
+        Table("ledger.RunningTotal", "Sessions’ running totals", usage, owner="session__user"),
+        Table("ledger.PlanWindow", "How much of your plan’s limits is used", usage, "Until the next reading."),
+        Table("ledger.Void", "Voids of your usage", "Admins.", dated),
+        Table("ledger.PersonMerge", "Accounts that were merged into yours", NOBODY, dated, "into"),
+        Table("insights.Attempt", "Tasks and their outcomes", totals),
+        Table("insights.Profile", "Sessions’ elapsed time, active time and size", totals, owner="session__user"),
+        Table("insights.Measure", "Totals behind the findings", totals, ANONYMOUS),
+        Table("uploads.Upload", "Upload receipts", usage, uploads),
+        Table(
+            "uploads.UploadChunk", "Uploads, reduced to the fields below", f"{usage} Pages show the receipt.", uploads
+        ),
+        Table("plans.Seat", "Seats", seats, dated),
+        Table("plans.BillingRule", "Rules on how your usage is paid for", ADMINS, dated),
+        Table("cost_centres.Allocation", "Your cost centres", "Finance and admins.", dated),
+        Table("budgets.Budget", "Budgets for you", f"You, leads and admins see the limit. Its use: {usage.lower()}"),
+        Table("budgets.BudgetOverride", "Temporary overrides of a budget", LEADS),
+        Table("budgets.Alert", "Alerts about you", usage, alerts),
+        Table("budgets.Delivery", "Alerts emailed to you", usage, alerts),
+        Table("reports.WeeklyMail", "Weekly emails sent to you", "You see whether the latest was refused."),
+        Table("admin.LogEntry", "Your edits in the data admin", "Admins."),
     ]

@@ -9,33 +9,40 @@ from django.db.models import Model, Q
 from msgspec import Raw, json, msgpack
 from msgspec.structs import asdict
 
-from ingest.ledger.models import AgentSession, Request, RunningTotal
+from ingest.ledger.models import AgentSession, ExcludedRequest, Request, RunningTotal
 from ingest.ledger.observed import observations_of
 from ingest.ledger.sessions import decode_facts
 from ingest.records import SessionTotal
-from ingest.uploads.models import Piece
+from ingest.uploads.models import UploadChunk
 from spendweb.accounts.addresses import addresses_of
 from spendweb.accounts.models import Organisation, User
 from spendweb.audit.models import Entry
 from spendweb.pages.privacy.catalogue import Table, tables
 
 ROWS_AT_ONCE = 500
-PIECES_AT_ONCE = 4  # Each may unpack to a megabyte or more.
+CHUNKS_AT_ONCE = 4  # Each may unpack to a megabyte or more.
+
+
+def _observations(packed: bytes) -> list[dict[str, Any]]:
+    return [asdict(seen) for seen in observations_of(packed)] if packed else []
+
 
 # Packed columns, made readable.
 UNPACK: dict[tuple[type[Model], str], Callable[[bytes], object]] = {
-    (Request, "observed"): lambda packed: [asdict(seen) for seen in observations_of(packed)],
+    (Request, "observed"): _observations,
+    (ExcludedRequest, "observed"): _observations,
     (AgentSession, "facts"): lambda packed: asdict(decode_facts(packed)),
     (RunningTotal, "total"): lambda packed: asdict(msgpack.decode(packed, type=SessionTotal)),
-    (Piece, "body"): lambda packed: Raw(json.format(zstandard.decompress(packed), indent=-1)),
+    (UploadChunk, "body"): lambda packed: Raw(json.format(zstandard.decompress(packed), indent=-1)),
 }
-NAMES = {"team": "team__name", "plan": "plan__name", "project": "project__name"}  # An id alone says nothing.
+# An id alone says nothing.
+NAMES = {"team": "team__name", "plan": "plan__name", "project": "project__name", "tag_set": "tag_set__tags"}
 
 
 def export_lines(user: User) -> Iterator[bytes]:
     encode_lines = json.Encoder().encode_lines
     for table in tables(Organisation.current()):
-        at_once = PIECES_AT_ONCE if table.model is Piece else ROWS_AT_ONCE
+        at_once = CHUNKS_AT_ONCE if table.model is UploadChunk else ROWS_AT_ONCE
         rows = _rows(table, user, at_once)
         while chunk := list(islice(rows, at_once)):
             yield encode_lines(chunk)
@@ -48,7 +55,7 @@ def export_lines(user: User) -> Iterator[bytes]:
 
 
 def _rows(table: Table, user: User, at_once: int) -> Iterator[dict[str, Any]]:
-    columns = [field.attname for field in table.fields if field.name not in table.secret]
+    columns = [field.attname for field in table.exported_fields]
     columns += [NAMES[field.name] for field in table.fields if field.is_relation and field.name in NAMES]
     rows = table.model._base_manager.filter(**{table.owner: user.pk}).order_by().values(*columns)
     packed = {name: unpack for (model, name), unpack in UNPACK.items() if model is table.model}

@@ -8,25 +8,26 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
 
+from ingest.drift.log import current_drift
+from ingest.uploads.pending import pending_jobs
 from pricing.book.models import Edition
-from spendweb.pages.review import reasons, tables
-from spendweb.pages.review.dimensions import TITLES
+from spendweb.pages.review import movement, tables
+from spendweb.pages.review.filters import tags_in_use
 from spendweb.pages.review.scope import Scope
 from spendweb.pages.review.tiles import tiles
 from spendweb.pages.review.timeline import step_of, timeline
 from spendweb.reports import wording
-from spendweb.reports.anonymity import SMALLEST_GROUP, TooFewPeople
 from spendweb.reports.columns import COLUMNS, first_used
 from spendweb.reports.comparison import compare
-from spendweb.reports.coverage import Coverage, coverage
-from spendweb.reports.figures import Figures, total
-from spendweb.reports.pending import pending_jobs
+from spendweb.reports.coverage import Coverage, coverage, held_count
+from spendweb.reports.dimensions import Privacy, dimension, public_filters
+from spendweb.reports.periods import BadQuery
 from spendweb.reports.query import run_report
-from spendweb.reports.spec import FOLDED, Report
+from spendweb.visibility import TooFewPeople
 
 
 def dashboard(scope: Scope, template: str, **context: Any) -> HttpResponse:
-    context |= {"scope": scope, "pending_jobs": pending_jobs()}
+    context |= {"scope": scope, "pending_jobs": pending_jobs(), "held": held_count(scope.query(), scope.viewer)}
     refusal = scope.refusal
     if not (scope.never_used or refusal):
         try:
@@ -38,67 +39,82 @@ def dashboard(scope: Scope, template: str, **context: Any) -> HttpResponse:
     return render(scope.request, template, context | {"refusal": refusal}, status=status)
 
 
-def _figures(scope: Scope) -> dict[str, Any]:
-    dimensions = tables.dimensions_of(scope)
-    stacks = dimensions or ["model"]
+def stack_of(scope: Scope) -> str:
+    """The dimension that the chart is split by."""
+    usual = tables.dimensions_of(scope) or ["model"]
     # Most projects belong to one team, which would make a chart of one colour.
-    usual = "model" if "project" not in stacks and "model" in stacks else stacks[0]
-    # A click may have filtered by the very dimension that the chart was stacked by.
-    stack = scope.option("stack", ["project", "team", "user", "model", "agent"], usual)
-    stack = stack if stack in stacks else usual
-    if {scope.request.GET.get("show"), scope.request.GET.get("column")} & {"estimated", "unpriced"}:
-        dimensions = [*dimensions, "reason"]
-    step = step_of(scope.period)
-    groupings = [(dimension,) for dimension in dimensions]
-    comparison = compare(scope.period, scope.filters, scope.viewer, scope.today, stack, groupings)
-    bots = tables.name_people(*comparison.reports.values(), *comparison.earlier_reports.values())
-    by_dimension = {dimension: comparison.reports[dimension,] for dimension in dimensions}
+    default = "model" if "project" not in usual and "model" in usual else usual[0]
+    asked = dimension(scope.request.GET.get("stack") or default)
+    if asked.is_time or not asked.is_public:
+        raise BadQuery(f"The chart cannot be split by {asked.name}. Choose another dimension.")
+    # A click may have filtered by the very dimension that the chart was split by.
+    is_refused = asked.privacy is Privacy.PERSONAL and not scope.sees_each_request
+    return default if asked.name in scope.filters or is_refused else asked.name
 
-    totals, earlier = comparison.totals, comparison.earlier_period
+
+def _figures(scope: Scope) -> dict[str, Any]:
+    usual, stack, step = tables.dimensions_of(scope), stack_of(scope), step_of(scope.period)
+    dimensions = list(dict.fromkeys([*usual, stack]))
+    if {scope.request.GET.get("show"), scope.request.GET.get("column")} & {"estimated", "unpriced"}:
+        dimensions.append("reason")
+    comparison = compare(scope.period, scope.filters, scope.viewer, scope.today, stack, [(n,) for n in dimensions])
+    bots = tables.name_people(*comparison.reports.values(), *comparison.earlier_reports.values())
+
+    report, totals, earlier = comparison.report, comparison.totals, comparison.earlier_period
     shown = COLUMNS[scope.option("show", COLUMNS, first_used(totals).key)]
-    # Rows by day are many, so only the column in the chart is summed.
+    # Rows by day are many, so only the cost type in the chart is summed.
     summed = tuple(dict.fromkeys((f"{shown.key}_{shown.unit}", f"{shown.key}_tokens")))
     over_time = run_report(replace(scope.query(step, stack), only=summed), scope.viewer, labels=False)
     names = {row.group[stack]: row.labels[stack] for row in comparison.reports[stack,].rows}
-    dateless = total(row.figures for row in over_time.rows if row.group[step] is FOLDED)
     return {
         "comparison": comparison,
+        "report": report,
         "totals": totals,
-        "without_rate_tokens": totals.unpriced_tokens - totals.unknown_billing_tokens,
+        "without_price_tokens": totals.unpriced_tokens - totals.unknown_billing_tokens,
         "shown": shown,
-        "tiles": tiles(totals, comparison.earlier_totals, scope, shown),
-        "earlier_dates": earlier
-        and comparison.earlier_totals != Figures()
-        and wording.days(earlier.first, earlier.last),
+        "tiles": tiles(report, comparison, scope, shown),
+        "earlier_dates": earlier and comparison.had_usage and wording.days(earlier.first, earlier.last),
         "prices_date": Edition.objects.order_by("pk").values_list("published", flat=True).last(),
         "step": step,
         "chart": timeline(over_time, names, scope, stack, shown),
-        "not_in_chart": shown.text(dateless) if shown.is_used(dateless) else "",
-        "stack": TITLES[stack],
-        "stacks": [(TITLES[name], scope.url(stack=name), name == stack) for name in stacks],
-        "split": reasons.split_lines(comparison),
-        "movers": reasons.mover_lines(comparison, scope, shown),
-        "coverage": _coverage(scope, by_dimension.get("user")),
-        "tables": tables.tables(scope, by_dimension, bots, shown),
-        "links": _links(scope),
+        "stack": dimension(stack).label,
+        "stacks": _tabs(scope, [name for name in dimensions if name != "reason"], stack),
+        "other_stacks": _tabs(scope, _other_dimensions(scope, dimensions), stack),
+        "causes": movement.cause_lines(comparison),
+        "movers": movement.mover_lines(comparison, scope, shown),
+        "coverage": _coverage(scope),
+        "format_changes": current_drift(timezone.now()).count() if scope.viewer.reads_everything else 0,
+        "tables": tables.tables(scope, {name: comparison.reports[name,] for name in dimensions}, bots, shown),
+        "links": _links(scope, stack),
     }
 
 
-def _coverage(scope: Scope, by_user: Report | None) -> Coverage | None:
+def _other_dimensions(scope: Scope, shown: list[str]) -> list[str]:
+    return [
+        each.name
+        for each in (*public_filters(), *tags_in_use(scope.viewer))
+        if each.name not in (*shown, *scope.filters, "user", "team")
+        and (each.privacy is Privacy.SHARED or scope.sees_each_request)
+    ]
+
+
+def _tabs(scope: Scope, names: list[str], stack: str) -> list[tuple[str, str, bool]]:
+    return [(dimension(name).label, scope.url(stack=name), name == stack) for name in names]
+
+
+def _coverage(scope: Scope) -> Coverage | None:
     """Only the organisation and a team have a known set of people."""
     (team,) = scope.filters.get("team", [None])
-    if not scope.viewer.reads_everything or set(scope.filters) - ({"team"} if team else set()):
+    if set(scope.filters) - ({"team"} if team else set()):
         return None
-    users = {row.group["user"] for row in by_user.rows} if by_user else None
-    found = coverage(scope.period, scope.viewer, timezone.now(), users=users, team=team)
-    return found if scope.viewer.people_visible or found.people >= SMALLEST_GROUP else None
+    return coverage(scope.period, scope.viewer, timezone.now(), team)
 
 
-def _links(scope: Scope) -> dict[str, str]:
+def _links(scope: Scope, stack: str) -> dict[str, str]:
     return {
         "sessions": scope.url_at(reverse("sessions")),
         "coverage": scope.url_at(reverse("coverage")),
-        "csv": scope.url_at(reverse("review-csv")),
+        "csv": scope.url_at(reverse("review-csv"), stack=stack),
         **{kind: scope.url(priced_by=kind, show=None) for kind in ("exact", "listed")},
         "estimate": scope.url(column="estimated", show=None),
         "unpriced": scope.url(column="unpriced", show=None),

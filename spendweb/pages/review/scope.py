@@ -8,23 +8,23 @@ from functools import cached_property, wraps
 from typing import Any, cast
 from urllib.parse import quote_plus
 
-from django.http import HttpRequest, HttpResponseBase
+from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import render
 from django.utils import timezone
 
 from spendweb.accounts.models import User
 from spendweb.pages.accounts.guards import signed_in
-from spendweb.pages.review.dimensions import TITLES, Filter, read_filter, spell
-from spendweb.pages.ui.zone import organisation_of
+from spendweb.pages.review.filters import Filter, read_filter, read_filters
+from spendweb.pages.ui.viewer import viewer_of
 from spendweb.reports import wording
-from spendweb.reports.anonymity import TooFewPeople
 from spendweb.reports.comparison import opening_week
+from spendweb.reports.filters import spell
 from spendweb.reports.periods import EARLIEST_DAY, BadQuery, Period, Unit
 from spendweb.reports.spec import ReportQuery
-from spendweb.visibility import Viewer
+from spendweb.visibility import TooFewPeople, Viewer
 
 UNITS: tuple[Unit, ...] = ("week", "month", "quarter")
-SORT = re.compile("[a-z]+_sort")
+SORT = re.compile(r"[\w:.-]+_sort")
 VIEW_OPTIONS = ("show", "stack")  # They, the sorts and the filters stay as one moves through time.
 
 
@@ -37,6 +37,7 @@ class Scope:
     period: Period
     subject: Filter | None  # The filter that the path stands for.
     chosen: tuple[Filter, ...]  # Those of the query string.
+    has_period: bool = True  # False where no period was asked for and none could be chosen.
     never_used: bool = False  # No period was asked for, and none has usage.
     refusal: TooFewPeople | None = None  # No period was asked for, and all of them together hold too few people.
 
@@ -50,8 +51,7 @@ class Scope:
     @cached_property
     def sees_each_request(self) -> bool:
         """Whether lists of sessions and requests would hold all that these figures do."""
-        own_or_bots = "user" in self.filters or self.filters.get("bot") == [True]
-        return self.viewer.people_visible or not self.viewer.reads_everything or own_or_bots
+        return self.viewer.sees_in_full(self.viewer.restrict(self.filters))
 
     def option(self, name: str, choices: Collection[str], default: str) -> str:
         value = self.request.GET.get(name) or default
@@ -71,7 +71,16 @@ class Scope:
         kept = {
             name: text for name, text in self.request.GET.dict().items() if name in VIEW_OPTIONS or SORT.fullmatch(name)
         }
-        return _spell_period(self.period) | {each.dimension: spell(each.value) for each in self.chosen} | kept
+        return self._dates | {each.dimension: spell(each.value) for each in self.chosen} | kept
+
+    @property
+    def _dates(self) -> dict[str, str]:
+        return _spell_period(self.period) if self.has_period else {}
+
+    @property
+    def carried(self) -> str:
+        """The period and the chosen filters, as a query string for a link to another page."""
+        return _query_string(self._dates | {each.dimension: spell(each.value) for each in self.chosen}).rstrip("?")
 
     def url(self, **changes: str | None) -> str:
         """This page with some parameters changed, or removed by None."""
@@ -83,7 +92,7 @@ class Scope:
     def url_at(self, path: str, **changes: str | None) -> str:
         """Another page, over the same period and with the same filters."""
         filters = {dimension: spell(value) for dimension, (value,) in self.filters.items()}
-        return path + _query_string(_spell_period(self.period) | filters | changes)
+        return path + _query_string(self._dates | filters | changes)
 
     @property
     def dates(self) -> str:
@@ -104,6 +113,10 @@ class Scope:
     @property
     def is_unfinished(self) -> bool:
         return self.period.last >= self.today
+
+    @property
+    def has_begun(self) -> bool:
+        return self.period.first <= self.today
 
     @property
     def controls(self) -> dict[str, Any]:
@@ -129,31 +142,34 @@ class Scope:
         ]
 
 
-def read_scope(request: HttpRequest, dimension: str = "", value: object = None) -> Scope:
-    """`dimension` and `value` give the page's subject. Raises BadQuery; see `explains_bad_queries`."""
-    user = signed_in(request)
-    viewer = Viewer.of(user, organisation=organisation_of(request))
+def read_scope(request: HttpRequest, dimension: str = "", value: object = None, whole: Period | None = None) -> Scope:
+    """`dimension` and `value` give the page's subject. Raises BadQuery; see `explains_bad_queries`.
+
+    Where the address names no period, the scope covers `whole`, or else the latest full week with usage.
+    """
+    user, viewer = signed_in(request), viewer_of(request)
     today = timezone.localdate(timezone=viewer.zone)
-    subject = read_filter(dimension, str(value), viewer) if dimension else None
-    chosen = tuple(
-        read_filter(name, text, viewer) for name in TITLES if name != dimension and (text := request.GET.get(name))
-    )
-    period = _read_period(request, today)
-    scope = Scope(request, user, viewer, today, period or Period.around(today, "week").previous(), subject, chosen)
-    if period:
+    try:
+        subject = read_filter(dimension, str(value), viewer) if dimension else None
+    except BadQuery:
+        raise Http404 from None
+    chosen, period = read_filters(request.GET, viewer, but=dimension), _read_period(request, today)
+    shown = period or whole or Period.around(today, "week").previous()
+    scope = Scope(request, user, viewer, today, shown, subject, chosen, has_period=bool(period))
+    if period or whole:
         return scope
     try:
         week = opening_week(scope.filters, viewer, today)
     except TooFewPeople as refusal:
         return replace(scope, refusal=refusal)
-    return replace(scope, period=week) if week else replace(scope, never_used=True)
+    return replace(scope, period=week, has_period=True) if week else replace(scope, never_used=True)
 
 
 def _read_period(request: HttpRequest, today: date) -> Period | None:
     first, last, on = (_read_date(request, name) for name in ("from", "to", "on"))
     if first or last:
         if not first:
-            raise BadQuery("The range needs a first day.")
+            raise BadQuery("The range needs a first day. Choose a “From” date.")
         return Period(first, last or max(first, today))
     unit = request.GET.get("period")
     if unit and unit not in UNITS:
@@ -176,7 +192,9 @@ def _spell_period(period: Period) -> dict[str, str]:
 
 
 def _query_string(parameters: Mapping[str, str | None]) -> str:
-    return "?" + "&".join(f"{name}={quote_plus(text)}" for name, text in parameters.items() if text)
+    return "?" + "&".join(
+        f"{quote_plus(name, safe=':')}={quote_plus(text)}" for name, text in parameters.items() if text
+    )
 
 
 def explains_bad_queries(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:

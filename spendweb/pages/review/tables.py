@@ -7,14 +7,15 @@ from typing import Any
 from django.core.paginator import Page, Paginator
 from django.urls import reverse
 
-from ingest.ledger.models import Reason
 from spendweb.accounts.models import User
-from spendweb.pages.review.dimensions import UNNAMED, page_url, spell
+from spendweb.pages.review.filters import page_url
 from spendweb.pages.review.scope import Scope
 from spendweb.reports.columns import COLUMNS, Column
+from spendweb.reports.dimensions import dimension
 from spendweb.reports.figures import Figures, total
+from spendweb.reports.filters import NOT_GIVEN, spell
 from spendweb.reports.query import run_report
-from spendweb.reports.spec import FOLDED, Report, ReportQuery, Row
+from spendweb.reports.spec import Report, ReportQuery, Row
 
 ROWS_A_PAGE = 10
 
@@ -23,21 +24,24 @@ ROWS_A_PAGE = 10
 class Kind:
     key: str  # Prefixes the table's parameters, and names its CSV.
     title: str
-    heading: str
     dimension: str
     bots: bool | None = None
+
+    @property
+    def heading(self) -> str:
+        return "Bot" if self.bots else dimension(self.dimension).label
 
 
 KINDS = {
     kind.key: kind
     for kind in (
-        Kind("reasons", "Why it is not measured", "Reason", "reason"),
-        Kind("projects", "Projects", "Project", "project"),
-        Kind("people", "People", "Person", "user", bots=False),
-        Kind("models", "Models", "Model", "model"),
-        Kind("teams", "Teams", "Team", "team"),
-        Kind("agents", "Agents", "Agent", "agent"),
-        Kind("bots", "Bots", "Bot", "user", bots=True),
+        Kind("reasons", "Why it is not measured", "reason"),
+        Kind("projects", "Projects", "project"),
+        Kind("people", "People", "user", bots=False),
+        Kind("models", "Models", "model"),
+        Kind("teams", "Teams", "team"),
+        Kind("agents", "Agents", "agent"),
+        Kind("bots", "Bots", "user", bots=True),
     )
 }
 
@@ -69,9 +73,14 @@ def dimensions_of(scope: Scope) -> list[str]:
     hidden = set(scope.filters)
     if "user" in scope.filters or not scope.viewer.reads_everything:
         hidden |= {"user", "team"}
-    if not (scope.viewer.sees_people or scope.filters.get("bot") == [True]):
+    if not scope.sees_each_request:
         hidden.add("user")
     return [name for name in ("project", "team", "user", "model", "agent") if name not in hidden]
+
+
+def kind_of(key: str) -> Kind:
+    """One of the usual tables, or that of any other dimension."""
+    return KINDS.get(key) or Kind(key, dimension(key).label, key)
 
 
 def query_of(kind: Kind, scope: Scope) -> ReportQuery:
@@ -82,17 +91,19 @@ def query_of(kind: Kind, scope: Scope) -> ReportQuery:
 def name_people(*reports: Report) -> set[int]:
     """Label users by name in place of their address, and return which of them are bots."""
     rows = [row for report in reports for row in report.rows if "user" in row.group]
-    people = User.objects.only("name", "email", "is_bot").in_bulk({row.group["user"] for row in rows})
+    people = User.objects.filter(pk__in={row.group["user"] for row in rows}).values_list("pk", "name", "is_bot")
+    names = {pk: name for pk, name, _ in people}
     for row in rows:
-        row.labels["user"] = people[row.group["user"]].display_name
-    return {pk for pk, person in people.items() if person.is_bot}
+        row.labels["user"] = names[row.group["user"]] or row.labels["user"]
+    return {pk for pk, _, is_bot in people if is_bot}
 
 
 def tables(scope: Scope, reports: dict[str, Report], bots: set[int], shown: Column) -> list[Table]:
     """`reports` are by dimension."""
+    usual = {kind.dimension for kind in KINDS.values()}
     rows_by_kind = {
         kind: [row for row in report.rows if kind.bots is None or kind.bots == (row.group["user"] in bots)]
-        for kind in KINDS.values()
+        for kind in (*(kind_of(name) for name in reports if name not in usual), *KINDS.values())
         if (report := reports.get(kind.dimension))
     }
     if not scope.sees_each_request and "bot" not in scope.filters:  # People are hidden, and bots are not.
@@ -102,7 +113,7 @@ def tables(scope: Scope, reports: dict[str, Report], bots: set[int], shown: Colu
     return [
         _table(kind, rows, scope, shown, leaves_out_bots=kind.bots is False and bool(rows_by_kind[KINDS["bots"]]))
         for kind, rows in rows_by_kind.items()
-        if not all(row.is_folded or (kind.dimension == "team" and row.group["team"] is None) for row in rows)
+        if not all(kind.dimension == "team" and row.group["team"] is None for row in rows)
     ]
 
 
@@ -136,10 +147,9 @@ def _amount_in(column: Column) -> Callable[[Row], Any]:
 
 
 def _line(kind: Kind, row: Row, scope: Scope, share_percent: int) -> Line:
-    value, label = row.group[kind.dimension], row.labels[kind.dimension] or UNNAMED
-    if kind.dimension == "reason" and value is not FOLDED:
-        label = Reason(value).label or "Fully counted and priced"
-    if value is FOLDED:
+    value, label = row.group[kind.dimension], row.labels[kind.dimension]
+    label = dimension(kind.dimension).choices.get(value) or label or NOT_GIVEN
+    if row.is_pooled:
         return Line(label, label, row.figures, share_percent)
     narrowed = {kind.dimension: spell(value)}
     path = page_url(kind.dimension, value)

@@ -1,11 +1,11 @@
-"""The four columns side by side."""
+"""The four cost types side by side."""
 
 from dataclasses import dataclass
 
 from spendweb.pages.review.scope import Scope
-from spendweb.reports import wording
 from spendweb.reports.columns import COLUMNS, Column
-from spendweb.reports.figures import Figures
+from spendweb.reports.comparison import Comparison
+from spendweb.reports.spec import Report
 
 
 @dataclass(frozen=True)
@@ -13,21 +13,25 @@ class Tile:
     column: Column
     text: str
     is_used: bool
-    change: str = ""
-    earlier_text: str = ""
-    url: str = ""  # Shows this column in the chart.
-    is_shown: bool = False
+    is_minimum: bool  # Hidden people's usage may be missing from it.
+    change: str
+    url: str  # Shows this cost type in the chart.
+    is_shown: bool
 
 
 def tiles(
-    totals: Figures, earlier: Figures | None = None, scope: Scope | None = None, shown: Column | None = None
+    report: Report, comparison: Comparison | None = None, scope: Scope | None = None, shown: Column | None = None
 ) -> list[Tile]:
     def tile(column: Column) -> Tile:
-        change = earlier_text = ""
-        if earlier and earlier != Figures() and (column.is_used(totals) or column.is_used(earlier)):
-            change = wording.change(column.amount(totals), column.amount(earlier))
-            earlier_text = column.text(earlier) if column.is_used(earlier) else ""
-        url = scope.url(show=column.key) if scope else ""
-        return Tile(column, column.text(totals), column.is_used(totals), change, earlier_text, url, column is shown)
+        is_used, is_withheld = column.is_used(report.totals), column.key in report.withheld
+        return Tile(
+            column,
+            "Hidden" if is_withheld and not is_used else column.text(report.totals),
+            is_used,
+            is_used and (is_withheld or report.is_partial),
+            comparison.change(column) if comparison else "",
+            scope.url(show=column.key) if scope else "",
+            column is shown,
+        )
 
     return [tile(column) for column in COLUMNS.values()]

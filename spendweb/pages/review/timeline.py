@@ -1,15 +1,17 @@
-"""The review's chart: one column over time, stacked by one dimension."""
+"""The review's chart: one cost type over time, stacked by one dimension."""
 
 from collections import defaultdict
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
-from spendweb.pages.review.dimensions import TITLES, UNNAMED
 from spendweb.pages.review.scope import Scope
 from spendweb.pages.ui.charts import GREY, Chart, Series
+from spendweb.reports import wording
 from spendweb.reports.columns import Column
-from spendweb.reports.periods import Period, Unit
-from spendweb.reports.spec import FOLDED, Report
+from spendweb.reports.dimensions import dimension
+from spendweb.reports.filters import NOT_GIVEN
+from spendweb.reports.periods import LENGTHS, ONE_DAY, Period, Unit
+from spendweb.reports.spec import POOLED, Report
 
 MOST_SERIES = 7
 
@@ -20,20 +22,17 @@ def step_of(period: Period) -> Unit:
 
 
 def timeline(report: Report, labels: dict[Any, str], scope: Scope, stack: str, shown: Column) -> Chart | None:
-    """`report` is grouped by the period's step and by `stack`. None where the column holds nothing on any known day."""
+    """`report` is grouped by the period's step and by `stack`. None where the cost type holds nothing."""
     step = step_of(scope.period)
     amounts: dict[Any, dict[date, Any]] = defaultdict(lambda: defaultdict(int))
-    names = {FOLDED: str(FOLDED)} | {value: label or UNNAMED for value, label in labels.items()}
     for row in report.rows:
-        if row.group[step] is not FOLDED and shown.is_used(row.figures):
-            # What the whole period folds away is not named on a day either.
-            value = row.group[stack] if row.group[stack] in names else FOLDED
-            amounts[value][row.group[step]] += shown.amount(row.figures)
+        if shown.is_used(row.figures):
+            amounts[row.group[stack]][row.group[step]] += shown.amount(row.figures)
     if not amounts:
         return None
-    ranked = sorted(amounts, key=lambda value: (value is FOLDED, -sum(amounts[value].values())))
+    ranked = sorted(amounts, key=lambda value: (value is POOLED, -sum(amounts[value].values())))
     named, rest = (ranked, []) if len(ranked) <= MOST_SERIES else (ranked[: MOST_SERIES - 1], ranked[MOST_SERIES - 1 :])
-    stacks = [(names[value], amounts[value], GREY if value is FOLDED else None) for value in named]
+    stacks = [(labels.get(value) or NOT_GIVEN, amounts[value], GREY if value is POOLED else None) for value in named]
     if rest:
         others: dict[date, Any] = defaultdict(int)
         for value in rest:
@@ -41,24 +40,36 @@ def timeline(report: Report, labels: dict[Any, str], scope: Scope, stack: str, s
                 others[start] += amount
         stacks.append((f"{len(rest):,} others", others, GREY))
 
-    starts = _starts(scope.period, step)
-    spans = [Period(start, start) if step == "day" else Period.around(start, step) for start in starts]
+    bars = _bars(scope.period, step)
+    parts = {
+        start: "" if days.unit or step == "day" else f" ({wording.days(days.first, days.last)} only)"
+        for start, days in bars.items()
+    }
     series = [
         Series(
             name,
-            starts,
-            [by_start.get(start) for start in starts],
-            notes=[shown.words(by_start[start]) if start in by_start else "" for start in starts],
+            list(bars),
+            [by_start.get(start) for start in bars],
+            notes=[shown.words(by_start[start]) + parts[start] if start in by_start else "" for start in bars],
             colour=colour,
         )
         for name, by_start, colour in stacks
     ]
-    title = f"{shown.label} {'dollars' if shown.unit == 'usd' else 'tokens'} by {step} and {TITLES[stack].lower()}"
-    return Chart(title, series, shown.unit, links=[scope.url_for(span) for span in spans])
+    unit = "dollars" if shown.unit == "usd" else "tokens"
+    title = f"{shown.label} {unit} by {step} and {dimension(stack).label.lower()}"
+    return Chart(title, series, shown.unit, links=[scope.url_for(days) for days in bars.values()])
 
 
-def _starts(period: Period, step: Unit) -> list[date]:
+def _bars(period: Period, step: Unit) -> dict[date, Period]:
+    """By the first day of each bar's week or month, the days that it covers. The outer bars may cover only some."""
     if step == "day":
-        return period.days
-    mondays_or_firsts = [day for day in period.days if (day.weekday() == 0 if step == "week" else day.day == 1)]
-    return sorted({Period.around(period.first, step).first, *mondays_or_firsts})
+        return {day: Period(day, day) for day in period.days}
+    starts = {
+        day - timedelta(days=day.weekday()) if step == "week" else day.replace(day=1): day for day in period.days[::-1]
+    }
+    bars = {}
+    for start, first in sorted(starts.items()):
+        last = start + LENGTHS[step] - ONE_DAY
+        is_whole = first == start and last <= period.last
+        bars[start] = Period(first, min(last, period.last), step if is_whole else None)
+    return bars

@@ -14,6 +14,7 @@ from spendweb.pages.ui import navigation as links
 from spendweb.pages.ui.charts import Chart
 from spendweb.pages.ui.zone import organisation_of
 from spendweb.reports import wording
+from spendweb.reports.columns import COLUMNS
 
 register = template.Library()
 
@@ -35,12 +36,13 @@ register.simple_tag(wording.days, name="day_range")
 @register.inclusion_tag("components/navigation.html", takes_context=True)
 def navigation(context: Context) -> dict[str, Any]:
     request = context["request"]
-    return {"user": request.user, **links.navigation(request.user, request.path)}
+    kept = getattr(context.get("scope"), "carried", "")  # The period and filters of the page, if it has any.
+    return {"user": request.user, "kept": kept, **links.navigation(request.user, request.path)}
 
 
 @register.inclusion_tag("components/footer.html", takes_context=True)
 def footer(context: Context) -> dict[str, Any]:
-    return {"organisation": organisation_of(context["request"])}
+    return {"organisation": organisation_of(context["request"]), "viewer": context.get("viewer")}
 
 
 @register.inclusion_tag("components/chart.html")
@@ -63,6 +65,12 @@ def pagination(context: Context, page: "Page[Any]", parameter: str = "page", anc
         "previous": page.has_previous() and link(page.number - 1),
         "next": page.has_next() and link(page.number + 1),
     }
+
+
+@register.inclusion_tag("review/cost_types.html")
+def cost_types() -> dict[str, Any]:
+    """The line that explains measured, estimated, subscription and unpriced."""
+    return {"columns": COLUMNS.values()}
 
 
 register.simple_tag(columns.heads, name="column_heads")

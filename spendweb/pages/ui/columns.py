@@ -1,4 +1,4 @@
-"""The four columns as table cells. Tables have many, which are quicker to join here than in a template."""
+"""The four cost types as table cells. Tables have many, which are quicker to join here than in a template."""
 
 from html import escape
 
@@ -27,7 +27,7 @@ def cells(figures: Figures, evidence_url: str = "") -> SafeString:
 def _content(column: Column, figures: Figures, escaped_url: str) -> str:
     text = escape(column.text(figures)) if column.is_used(figures) else ""
     if column is UNPRICED and figures.uncounted_requests:
-        text += f" <small>{'+ ' if text else ''}{figures.uncounted_requests:,} uncounted</small>"
+        text += f" <small>{'+ ' if text else ''}{figures.uncounted_requests:,} without counts</small>"
     if text and escaped_url:
         # The row's name is the stop for the keyboard: five to a row would make a table slow to cross.
         return f'<a href="{escaped_url}&amp;column={column.key}" tabindex="-1">{text}</a>'

@@ -1,5 +1,4 @@
 import random
-from dataclasses import replace
 from datetime import date, timedelta
 from decimal import Decimal
 
@@ -11,7 +10,8 @@ from pricing.book.revisions import revising
 from spendweb.reports.columns import MEASURED
 from spendweb.reports.comparison import compare, period_before
 from spendweb.reports.periods import Period
-from spendweb.reports.viewer import Viewer
+from spendweb.reports.wording import percent
+from spendweb.visibility import Viewer
 from tests.factories import JUNE, observation, person, record, sonnet_card
 
 pytestmark = pytest.mark.django_db
@@ -39,7 +39,11 @@ def compared(before, after):
 
 
 def parts(before, after):
-    return {cause: str(usd) for cause, usd in compared(before, after).split().parts_usd.items() if usd}
+    return {cause.name: str(cause.usd) for cause in compared(before, after).causes() if cause.usd}
+
+
+def facts(comparison):
+    return {cause.name: (cause.usd, cause.facts) for cause in comparison.causes()}
 
 
 def test_more_of_the_same_is_volume():
@@ -60,22 +64,66 @@ def test_model_mix_names_the_move_that_cost_most_and_not_the_one_with_most_token
     add_card("small", BEFORE, input=1)
     before = [{"input": 5 * MILLION}, {"input": MILLION, "model": "small"}]
     after = [{"input": 5 * MILLION, "model": "twin"}, {"input": MILLION, "model": "big"}]
-    assert compared(before, after).split().meaning("Model mix") == "Led by small → big"
+    assert facts(compared(before, after))["Model mix"] == (
+        4,
+        "A shift to more expensive models, mostly from small to big",
+    )
 
 
-def test_model_mix_names_no_models_where_hidden_people_fold_some_away():
+def test_while_people_are_hidden_only_volume_is_told_apart():
     for number in range(5):
-        user = person(f"p{number}@example.com")
-        record(user, observation(occurred_at=BEFORE), observation(model="big" if number < 2 else observation().model))
-    viewer = replace(Viewer.of(person("lead@example.com", "lead")), people_visible=False)
-    split = compare(WEEK, {}, viewer, date(2026, 7, 1), "project").split()
-    assert split.meaning("Model mix") == "Also holds other changes in small groups"
+        later = observation(input=200_000, model="big" if number < 2 else observation().model)
+        record(person(f"p{number}@example.com"), observation(occurred_at=BEFORE), later)
+    causes = compare(WEEK, {}, Viewer.lead(hide_people=True), date(2026, 7, 1), "project").causes()
+    assert [(cause.name, str(cause.usd)) for cause in causes] == [("Volume", "1.50"), ("Cost per token", "0.80")]
 
 
 def test_a_fall_in_model_mix_names_the_cheaper_model_last():
     add_card("small", BEFORE, input=1)
-    split = compared([{"input": MILLION, "model": "big"}], [{"input": MILLION, "model": "small"}]).split()
-    assert (split.parts_usd["Model mix"], split.shift) == (-4, ("big", "small"))
+    comparison = compared([{"input": MILLION, "model": "big"}], [{"input": MILLION, "model": "small"}])
+    assert facts(comparison)["Model mix"] == (-4, "A shift to cheaper models, mostly from big to small")
+
+
+def test_a_new_model_enters_at_the_earlier_periods_cache_use():
+    sonnet = {"input": MILLION, "cache_read": MILLION}
+    big = {"model": "big", "input": 1_200_000, "cache_read": 5 * MILLION, "output": 40_000}
+    # 8.2M prompt tokens, half cached, would cost $13.53 on Sonnet, and $20.35 with 6.2M on big. They cost $11.80.
+    assert facts(compared([sonnet], [sonnet, big])) == {
+        "Volume": (Decimal("11.23"), "Priced prompt tokens: ↑ 310%, output: ↑ from none"),
+        "Model mix": (Decimal("6.82"), "A shift to more expensive models, mostly from claude-sonnet-4-6 to big"),
+        "Cache use": (Decimal("-8.55"), "Cache reads rose from 50% to 73% of the prompt"),
+        "Price": (0, "No effect"),
+    }
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_each_label_agrees_with_the_plain_facts(seed):
+    chance = random.Random(seed)
+    before, after = (
+        [
+            {"model": model, "input": chance.randrange(1, 9) * MILLION, "cache_read": chance.randrange(9) * MILLION}
+            for model in ("claude-sonnet-4-6", "big")[: chance.choice((1, 2, 2))]
+        ]
+        for _ in range(2)
+    )
+
+    def tokens(usage, names=("input", "cache_read"), model=None):
+        return sum(each[name] for each in usage for name in names if model in (None, each["model"]))
+
+    def share(**which):
+        return [tokens(usage, **which) / tokens(usage) for usage in (before, after)]
+
+    found, (big_then, big_now), (then, now) = (
+        facts(compared(before, after)),
+        share(model="big"),
+        share(names=["cache_read"]),
+    )
+    assert (found["Volume"][0] > 0) == (tokens(after) > tokens(before))
+    assert (found["Model mix"][0] > 0) == (big_now > big_then) == found["Model mix"][1].endswith("to big")
+    usd, label = found["Cache use"]
+    assert f"{'rose' if now > then else 'fell'} from {percent(then)} to {percent(now)}" in label or "stayed" in label
+    assert label.startswith("Cache reads") == ((usd < 0) == (now > then) and percent(then) != percent(now))
+    assert found["Price"][0] == 0
 
 
 def test_the_same_prompt_read_from_the_cache_is_cache_use():
@@ -96,8 +144,8 @@ def test_all_four_at_once_as_in_the_manual():
 
 
 def test_subscription_and_unpriced_tokens_move_nothing():
-    others = [{"input": MILLION, "declared": Billing.SUBSCRIPTION}, {"input": MILLION, "model": "unheard-of"}]
-    assert parts([{"input": MILLION}], [{"input": MILLION}, *others]) == {}
+    others = [{"input": MILLION, "declared": Billing.SUBSCRIPTION}, {"input": 1000, "model": "unheard-of"}]
+    assert parts([{"input": MILLION}], [{"input": 2 * MILLION}, *others]) == {"Volume": "3.00"}
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -118,11 +166,8 @@ def test_the_parts_add_up_to_the_change_to_the_cent(seed):
         for _ in range(2)
     )
     comparison = compared(before, after)
-    split = comparison.split()
-    assert sum(split.parts_usd.values()) == split.change_usd
-    assert abs(split.change_usd - (comparison.totals.spend_usd - comparison.earlier_totals.spend_usd)) <= Decimal(
-        "0.01"
-    )
+    then, now = (round(each.spend_usd, 2) for each in (comparison.earlier_totals, comparison.totals))
+    assert sum(cause.usd for cause in comparison.causes()) == now - then
 
 
 def test_movers_rank_by_the_size_of_their_change_and_include_those_that_stopped():
@@ -132,18 +177,17 @@ def test_movers_rank_by_the_size_of_their_change_and_include_those_that_stopped(
     assert [(mover.label, mover.change(MEASURED)) for mover in movers] == [("stopped", -15), ("new", 6)]
 
 
-def test_a_project_folded_away_in_one_period_is_no_mover():
+def test_a_project_pooled_in_one_period_is_no_mover():
     for number in range(10):
         earlier = [observation(project="large" if number < 5 else "shrinks", occurred_at=BEFORE)]
         later = observation(project="large" if number < 5 else f"small-{number % 2}" if number < 9 else "shrinks")
         record(person(f"p{number}@example.com"), *earlier, later)
-    hidden = replace(Viewer.system(), people_visible=False)
+    hidden = Viewer.lead(hide_people=True)
     comparison = compare(WEEK, {}, hidden, date(2026, 7, 1), "project")
     assert comparison.movers(MEASURED) == []
-    assert comparison.split().change_usd == 0
 
 
-def test_an_unfinished_period_is_set_against_as_many_days():
+def test_an_unfinished_period_is_compared_with_as_many_days():
     assert period_before(WEEK, date(2026, 6, 10)) == Period(date(2026, 6, 1), date(2026, 6, 3))
     march = Period.around(date(2026, 3, 30), "month")
     assert period_before(march, date(2026, 3, 30)) == Period(date(2026, 2, 1), date(2026, 2, 28))

@@ -12,7 +12,7 @@ from spendweb.accounts.models import Membership, Team
 from spendweb.reports.figures import Figures
 from spendweb.reports.periods import BadQuery, Period
 from spendweb.reports.query import ReportQuery, run_report, run_reports
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import Viewer
 from tests.factories import JUNE, observation, person, record, sonnet_card
 
 YEAR = Period(date(2026, 1, 1), date(2026, 12, 31))

@@ -10,7 +10,7 @@ from spendweb.reports import wording
     ("amount", "priced_by", "text"),
     [
         ("1234.565", "exact", "$1,234.57"),
-        ("1.2", "listed", "≈$1.20"),
+        ("1.2", "listed", "$1.20"),
         ("1.2", "estimate", "~$1.20"),
         ("0.00423", "", "$0.0042"),
         ("0.0000003", "", "<$0.000001"),

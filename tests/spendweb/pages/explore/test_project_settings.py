@@ -1,8 +1,11 @@
 import pytest
 
 from ingest.ledger.models import Project, ProjectRule
+from spendweb.accounts.models import Organisation
 from spendweb.audit.models import Entry
 from tests.factories import observation, person, record
+from tests.support.forms import confirm, save, submit
+from tests.support.pages import words
 
 
 @pytest.fixture
@@ -24,18 +27,22 @@ def audited():
 
 
 def test_renaming_and_merging_change_the_past_and_old_links_follow(client, ids):
-    client.post(f"/settings/projects/{ids['shop']}", {"action": "rename", "name": "Storefront"})
-    client.post(f"/settings/projects/{ids['shop-old']}", {"action": "merge", "target": ids["shop"]})
+    save(client, f"/settings/projects/{ids['shop']}", "rename", name="Storefront")
+    preview = submit(client, f"/settings/projects/{ids['shop-old']}", "merge", target=ids["shop"])
+    assert "shop-old will become part of Storefront" in words(preview)
+    assert "Storefront now — — — 100K Storefront afterwards — — — 200K" in words(preview)
+    assert len(requests_by_project(client)) == 3
+    confirm(preview, "merge")
     assert requests_by_project(client) == {"Storefront": 2, "docs": 1}
     assert client.get(f"/projects/{ids['shop-old']}").context["totals"].requests == 2
     assert audited() == ["rename", "merge"]
 
 
 def test_a_rule_applies_to_the_past_until_it_is_removed(client, ids):
-    client.post(f"/settings/projects/{ids['shop']}", {"action": "rule", "pattern": "SHOP-*"})
+    save(client, f"/settings/projects/{ids['shop']}", "rule", pattern="SHOP-*")
     assert requests_by_project(client) == {"shop": 2, "docs": 1}
     assert "SHOP-*" in client.get("/settings/projects").text
-    client.post(f"/settings/projects/rules/{ProjectRule.objects.get().pk}/remove")
+    save(client, f"/settings/projects/rules/{ProjectRule.objects.get().pk}/remove")
     assert requests_by_project(client) == {"shop": 1, "shop-old": 1, "docs": 1}
     assert audited() == ["add rule", "remove rule"]
 
@@ -47,8 +54,14 @@ def test_a_change_that_makes_no_sense_gets_a_message_and_changes_nothing(client,
         ({"action": "merge", "target": ids["shop"]}, "into itself"),
         ({"action": "rule", "pattern": " "}, "required"),
     ):
-        assert message in client.post(f"/settings/projects/{ids['shop']}", form).text
+        assert message in save(client, f"/settings/projects/{ids['shop']}", form.pop("action"), **form).text
     assert audited() == []
+
+
+def test_a_preview_has_no_figures_while_people_are_hidden(client, ids):
+    Organisation.objects.update_or_create(pk=1, defaults={"people_visible": False})
+    preview = words(submit(client, f"/settings/projects/{ids['shop']}", "rule", pattern="docs"))
+    assert ("a preview shows no figures" in preview, "100K" in preview) == (True, False)
 
 
 def test_a_lead_cannot_change_projects(client, ids):

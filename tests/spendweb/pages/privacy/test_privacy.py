@@ -70,6 +70,6 @@ def test_an_export_has_all_of_ones_own_rows_readable_and_no_secret_or_other_pers
     assert rows["ledger_agentsession"][0]["facts"]["folder"] == "/src/shop"
     assert rows["ledger_runningtotal"][0]["total"]["provider"] == "anthropic"
     assert rows["ledger_sessionmark"][0]["kind"] == "turn"
-    assert rows["uploads_piece"][0]["body"][0]["rows"][0]["id"] == "sent-1"
+    assert rows["uploads_uploadchunk"][0]["body"][0]["rows"][0]["id"] == "sent-1"
     assert rows["audit_entry"][-1]["subject"] == "Their own data"
     assert not any(secret in text for secret in ("bob@", "bobs-branch", ann.password, Token.objects.get().digest))

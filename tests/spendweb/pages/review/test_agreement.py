@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from ingest.ledger.models import Request
 from ingest.records import Billing, Counted
 from spendweb.accounts import organisation
-from spendweb.reports.weekly_mail import send_due
+from spendweb.reports.weekly_email import send_due
 from tests.factories import bearer, observation, person, record, sonnet_card
 
 BERLIN = ZoneInfo("Europe/Berlin")

@@ -6,12 +6,15 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from ingest.drift.models import FormatDrift
 from ingest.ledger.models import AgentSession, Project, Request
-from ingest.records import Counted, SessionFacts
+from ingest.records import Billing, Counted, SessionFacts
+from ingest.sources.registry import SOURCES
 from spendweb.accounts.models import Membership, Team
 from spendweb.audit.models import Entry
 from spendweb.reports.periods import Period
 from tests.factories import JUNE, observation, person, record, sonnet_card
+from tests.support.pages import rows_of, words
 
 WEEK = "?period=week&on=2026-06-08"
 
@@ -46,10 +49,91 @@ def test_without_usage_it_leads_to_connect(client, path):
 
 def test_usage_without_a_price_never_shows_as_zero_dollars(client):
     record(person(), observation(model="unheard-of"), observation(counted=Counted.MISSING, input=0))
-    page = client.get("/" + WEEK).text
+    page = words(client.get("/" + WEEK))
     assert "$0" not in page
-    assert "<b>100K</b> tokens without a price" in page
-    assert "<b>1</b> request without counts" in page
+    assert "100K tokens without a price" in page
+    assert "1 request without token counts" in page
+
+
+@pytest.mark.parametrize(
+    ("later", "sentence"),
+    [
+        ({"model": "unheard-of"}, "The cost of 20.0M tokens is unknown"),
+        ({"declared": Billing.UNKNOWN}, "The cost of 20.0M tokens is unknown"),
+        ({"declared": Billing.SUBSCRIPTION}, "A subscription covered 20.0M tokens"),
+    ],
+)
+def test_usage_that_lost_its_price_is_no_saving(client, later, sentence):
+    earlier = observation(input=10_000_000, occurred_at=JUNE - timedelta(weeks=1))
+    record(person(), earlier, observation(input=20_000_000, **later))
+    for page in (words(client.get(f"/{WEEK}&show={shown}")) for shown in ("", "measured")):
+        assert f"Usage doubled, from 10.0M to 20.0M tokens. {sentence}" in page
+        assert "Was $30.00" in page
+        assert not any(text in page for text in ("↓", "$0.00", "−$"))
+
+
+def test_a_period_that_has_not_begun_is_compared_with_nothing(client):
+    record(person(), observation(occurred_at=timezone.now()))
+    page = words(client.get(f"/?on={timezone.localdate() + timedelta(weeks=1)}"))
+    assert ("This period has not begun" in page, "$0" in page, "↓" in page) == (True, False, False)
+
+
+def test_a_row_with_nothing_priced_has_no_dollars_in_a_csv(client):
+    record(person(), observation(project="shop"), observation(project="lab", model="unheard-of", session="s"))
+    reply = client.get(f"/review.csv{WEEK}&table=projects")
+    assert "spend-project-2026-06-08-to-2026-06-14.csv" in reply["Content-Disposition"]
+    cells = {row["project"]: (row["measured_usd"], row["estimated_usd"]) for row in rows_of(reply)}
+    assert cells == {"shop": ("0.3", "0"), "lab": ("", "")}
+    assert [row["measured_usd"] for row in rows_of(client.get(f"/sessions{WEEK}&format=csv"))] == ["0.3", ""]
+
+
+def test_the_four_cost_types_are_explained_in_a_visible_line(client):
+    record(person(), observation())
+    assert "Unpriced: tokens whose cost is unknown." in words(client.get("/" + WEEK))
+
+
+def test_a_partial_bar_opens_its_own_figure_and_the_csv_has_the_charts_split(client):
+    record(person(), observation(project="shop"), observation(project="shop", occurred_at=JUNE - timedelta(days=2)))
+    reply = client.get("/?from=2026-06-12&to=2026-12-01")
+    chart = reply.context["chart"]
+    assert chart.series[0].notes[0] == "$0.30 (12–14 Jun 2026 only)"
+    assert client.get("/" + chart.links[0]).context["totals"].measured_usd == Decimal("0.3")
+    assert chart.links[-1].startswith("?from=2026-11-30&to=2026-12-01")
+    (row,) = rows_of(client.get(reply.context["links"]["csv"]))
+    assert (row["week"], row["project"], row["measured_usd"]) == ("2026-06-08", "shop", "0.3")
+
+
+def test_a_tag_or_a_branch_splits_the_chart_and_filters_every_page(client):
+    north = observation(tags=(("customer", "north"),), branch="fix", session="s")
+    record(person(), north, observation(input=200_000))
+    assert [title for title, _, _ in client.get("/" + WEEK).context["other_stacks"]][-2:] == ["Branch", "Tag customer"]
+    for name, value in (("tag:customer", "north"), ("branch", "fix")):
+        reply = client.get(f"/{WEEK}&stack={name}")
+        assert lines(reply, name) == [("Not given", Decimal("0.6")), (value, Decimal("0.3"))]
+        assert [row[name] for row in rows_of(client.get(table(reply, name).csv_url))] == ["", value]
+        for line in table(reply, name).lines:
+            assert client.get("/" + line.filter_url).context["totals"] == line.figures
+            assert client.get(line.evidence_url).context["totals"] == line.figures
+    (row,) = rows_of(client.get(f"/requests{WEEK}&tag:customer=north&format=csv"))
+    assert row["tags"] == '{"customer": "north"}'
+
+
+def test_the_top_menu_keeps_the_period_and_the_filters(client):
+    record(person(), observation())
+    page = client.get("/?period=month&on=2026-06-01&agent=claude-code").text
+    assert 'href="/sessions?period=month&amp;on=2026-06-01&amp;agent=claude-code"' in page.split("</header>")[0]
+
+
+def test_held_requests_and_format_changes_are_under_coverage(client):
+    now, version = timezone.now(), SOURCES["codex"].version
+    record(person(), observation(), observation(input=10**9))
+    drift = FormatDrift(agent="codex", kind="count_field", name="new_tokens", source_version=version)
+    drift.first_seen_at = drift.last_seen_at = now
+    drift.save()
+    review, details = (words(client.get(path + WEEK)) for path in ("/", "/coverage"))
+    assert "1 change in an agent’s log format" in review
+    assert drift.problem in details
+    assert all("1 request held as too large" in page for page in (review, details))
 
 
 def test_a_click_filters_every_table_and_stays_through_time(client):
@@ -117,9 +201,10 @@ def test_a_project_has_one_name_on_every_page_and_its_own_is_stacked_by_model(cl
         ("to=2026-06-01", "needs a first day"),
         ("on=9999-12-31", "Dates must lie between"),
         ("period=decade", "week, month, quarter"),
-        ("project=shop", "takes the number"),
-        ("team=" + "9" * 40, "takes the number"),
+        ("project=shop", "There is no project “shop”"),
+        ("team=" + "9" * 40, "There is no team"),
         ("model=a%00b", "NUL"),
+        ("tag:a b=x", "cannot be a tag’s key"),
         ("column=free", "measured, estimated"),
     ],
 )
@@ -140,7 +225,7 @@ def test_a_bad_date_range_or_filter_gets_a_message(client, query, message):
         ("/?show=%00", 400),
         ("/sessions?page=99999", 200),
         ("/requests?page=0", 400),
-        ("/models/%00", 400),
+        ("/models/%00", 404),
         ("/projects/999999", 404),
         ("/sessions/" + "9" * 40, 404),
     ],

@@ -45,7 +45,7 @@ def test_a_lead_walks_from_the_review_to_a_request(live, page):
 
     page.goto("/?period=week&on=2026-04-06")
     page.get_by_label("Next period").click()
-    page.locator("#agents").get_by_role("link", name="walker").click()
+    page.locator("#agents").get_by_role("link", name="walker", exact=True).click()
     expect(page.locator(".tile").first).to_contain_text("↑ 200% from $0.30")
     expect(page.get_by_role("row", name="Volume")).to_contain_text("+$0.60")
     expect(page.locator(".legendtext")).to_have_text(PROJECT)

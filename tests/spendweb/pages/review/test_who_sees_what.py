@@ -36,7 +36,7 @@ def addresses(bob):
     narrowed = [f"{path}?{WEEK}&{each}" for path in own_pages for each in ("", "csv=requests", "csv=model")]
     narrowed += [f"/requests/{bob.request}"]
     narrowed += [f"{path}?{WEEK}&{each}&{form}" for path in LISTS for each in filters for form in ("", "format=csv")]
-    options = ("", "format=csv", "stack=user", "table=people", "table=teams", "bot=no")
+    options = ("", "format=csv", "stack=user", "table=people", "table=teams", "bot=no", "stack=branch", "table=branch")
     return narrowed + [
         f"{path}?{WEEK}&{each}" for path in (*LISTS, "/coverage", "/models/claude-sonnet-4-6") for each in options
     ]
@@ -46,7 +46,7 @@ def leaks(client, bob, secrets):
     found = []
     for address in addresses(bob):
         reply = client.get(address, follow=True)
-        assert reply.status_code in (200, 403, 404), address
+        assert reply.status_code in (200, 400, 403, 404), address
         body = reply.getvalue().decode()
         found += [(address, secret) for secret in secrets if secret in body]
     return found
@@ -79,7 +79,7 @@ def test_while_people_are_hidden_an_admin_sees_groups_and_bots_but_no_person(cli
     assert review.context["totals"].measured_usd == Decimal("26.7")
     assert "Small groups" in review.text
     assert "ci@example.com" in review.text
-    assert [session.key for session, _ in client.get(f"/sessions?{WEEK}").context["lines"]] == ["nightly"]
+    assert [line.session.key for line in client.get(f"/sessions?{WEEK}").context["lines"]] == ["nightly"]
     assert leaks(client, bob, ("$23.10", ",23.1,", "7700000", "bob@", "bobs")) == []
 
 

@@ -1,11 +1,14 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from smtplib import SMTPRecipientsRefused
 
 import pytest
+from django.core.mail.backends.smtp import EmailBackend
 from django.db import connection
 
 from spendweb.accounts import organisation
-from spendweb.reports.weekly_mail import send_due
+from spendweb.reports.models import WeeklyMail
+from spendweb.reports.weekly_email import send_due, set_wanted
 from tests.factories import JUNE, observation, person, record, sonnet_card
 from tests.support.live import free_port
 from tests.support.receivers import smtp_receiver
@@ -61,6 +64,36 @@ def test_it_survives_a_mail_server_that_is_down_at_first(inbox, lead, settings):
     settings.EMAIL_PORT = port
     send_due(MONDAY + timedelta(minutes=5))
     assert len(inbox) == 1
+
+
+@pytest.mark.parametrize(("code", "tries"), [(550, 1), (450, 2)])
+def test_an_address_that_the_server_refuses_is_not_marked_sent(inbox, lead, client, monkeypatch, code, tries):
+    ann, refusals, send = person("ann@example.com"), [], EmailBackend.send_messages
+    set_wanted(ann, True)
+
+    def refuse_ann(backend, messages):
+        if messages[0].to == [ann.email]:
+            refusals.append(code)
+            raise SMTPRecipientsRefused({ann.email: (code, b"No")})
+        return send(backend, messages)
+
+    monkeypatch.setattr(EmailBackend, "send_messages", refuse_ann)
+    send_due(MONDAY)
+    send_due(MONDAY + timedelta(minutes=5))
+    assert ([mail["To"] for mail in inbox], len(refusals)) == (["lead@example.com"], tries)
+    assert WeeklyMail.objects.get(user=ann).sent_at is None
+    client.force_login(ann)
+    assert "The mail server refused your email" in client.get("/weekly-mail").text
+
+
+def test_usage_with_no_price_is_not_reported_as_a_saving(inbox):
+    sonnet_card()
+    earlier = observation(input=10_000_000, occurred_at=JUNE - timedelta(weeks=1))
+    record(person(wants_weekly_mail=True), earlier, observation(input=20_000_000, model="unheard-of"))
+    send_due(MONDAY)
+    text = inbox[0].get_body(["plain"]).get_content()
+    assert "Usage doubled, from 10.0M to 20.0M tokens. The cost of 20.0M tokens is unknown" in text
+    assert not any(wrong in text for wrong in ("↓", "$0.00", "−$"))
 
 
 def test_a_member_gets_only_their_own_figures_and_names_stay_text(inbox, lead, client):

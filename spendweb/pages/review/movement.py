@@ -1,35 +1,23 @@
-"""“Why it moved”, ready for the page."""
+"""“Why spend moved” and the largest changes, ready for the page."""
 
 from typing import Any
 
-from spendweb.pages.review.dimensions import UNNAMED, spell
 from spendweb.pages.review.scope import Scope
 from spendweb.reports import wording
 from spendweb.reports.columns import ESTIMATED, MEASURED, Column
 from spendweb.reports.comparison import Comparison
+from spendweb.reports.filters import NOT_GIVEN, spell
 
 MOST_MOVERS = 5
 
 
-def split_lines(comparison: Comparison) -> dict[str, Any] | None:
-    split, earlier = comparison.split(), comparison.earlier_totals
-    if not (split and earlier):
+def cause_lines(comparison: Comparison) -> dict[str, Any] | None:
+    if not (causes := comparison.causes()):
         return None
-    largest = max(map(abs, split.parts_usd.values())) or 1
-    parts = [
-        {
-            "cause": cause,
-            "meaning": split.meaning(cause),
-            "text": wording.signed_usd(amount),
-            "rises": amount > 0,
-            "width_percent": round(50 * abs(amount) / largest),
-        }
-        for cause, amount in split.parts_usd.items()
-    ]
+    largest = max(abs(cause.usd) for cause in causes) or 1
     return {
-        "change": wording.signed_usd(split.change_usd),
-        "parts": parts,
-        "earlier": earlier,
+        "change": wording.signed_usd(sum(cause.usd for cause in causes)),
+        "lines": [(cause, wording.signed_usd(cause.usd), round(50 * abs(cause.usd) / largest)) for cause in causes],
     }
 
 
@@ -41,7 +29,7 @@ def mover_lines(comparison: Comparison, scope: Scope, shown: Column) -> dict[str
     columns = [column for column in candidates if any(mover.change(column) for mover in movers)]
     lines = [
         {
-            "label": mover.label or UNNAMED,
+            "label": mover.label or NOT_GIVEN,
             "url": scope.url(**{comparison.movers_by: spell(mover.value)}),
             "changes": [column.difference(mover.change(column)) for column in columns],
         }
