@@ -1,1 +1,1 @@
-"""Plans, seats and billing rules: whether a request is metered or on a subscription."""
+"""Plans, seats and billing rules: whether a request is paid per use or by a subscription."""

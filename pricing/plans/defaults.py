@@ -54,7 +54,7 @@ def set_usage_billed(agent: str, usage_billed: bool, actor: AbstractBaseUser | N
         plans = Plan.objects.filter(agent=agent)
         if usage_billed:
             plan = plans.filter(usage_billed=True).first() or Plan(
-                name=f"Usage-billed plan for {agent}", agent=agent, usage_billed=True
+                name=f"Pay-per-use plan for {agent}", agent=agent, usage_billed=True
             )
         else:
             plan = plans.get(is_default=True)

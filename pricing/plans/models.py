@@ -1,4 +1,4 @@
-"""Plans, seats and billing rules. Write them through `changes.py`, which reclassifies the past that they cover."""
+"""Plans, seats and billing rules. Write them through `changes.py`, which also reprices the past that they cover."""
 
 from django.conf import settings
 from django.core.validators import MinValueValidator
@@ -10,7 +10,7 @@ _FORWARDS = Q(valid_to=None) | Q(valid_to__gt=F("valid_from"))
 
 class Plan(models.Model):
     name = models.CharField(max_length=200, unique=True)
-    agent = models.CharField(max_length=256, help_text="The agent whose use it covers, such as claude-code or codex.")
+    agent = models.CharField(max_length=256)
     monthly_fee_usd = models.DecimalField(
         "fee",
         max_digits=10,
@@ -18,12 +18,9 @@ class Plan(models.Model):
         null=True,
         blank=True,
         validators=[MinValueValidator(0)],
-        help_text="USD per seat and month. Empty where it is negotiated.",
     )
-    usage_billed = models.BooleanField(default=False, help_text="Its tokens are charged, so they count as metered.")
-    is_default = models.BooleanField(
-        "default", default=False, help_text="Assumed for a plan sign-in to this agent by someone who has no seat."
-    )
+    usage_billed = models.BooleanField(default=False)  # It charges for usage on top of the fee.
+    is_default = models.BooleanField("default", default=False)  # Assumed for someone who has no seat.
     notes = models.CharField(max_length=500, blank=True)
 
     class Meta:
@@ -49,9 +46,7 @@ class Seat(models.Model):
     valid_from = models.DateTimeField("from")
     valid_to = models.DateTimeField("until", null=True, blank=True)  # Exclusive.
     # Its own copy, so that a plan's new price leaves earlier months alone.
-    monthly_fee_usd = models.DecimalField(
-        "fee", max_digits=10, decimal_places=2, validators=[MinValueValidator(0)], help_text="USD per month."
-    )
+    monthly_fee_usd = models.DecimalField("fee", max_digits=10, decimal_places=2, validators=[MinValueValidator(0)])
 
     class Meta:
         constraints = [
@@ -70,17 +65,17 @@ class BillingRule(models.Model):
     user = models.ForeignKey(
         settings.AUTH_USER_MODEL,
         models.CASCADE,
-        null=True,  # Everyone. It lets an admin settle an agent without learning who uses it.
+        null=True,  # Everyone. An admin can then answer for an agent without learning who uses it.
         blank=True,
         related_name="billing_rules",
         verbose_name="person",
     )
-    agent = models.CharField(max_length=256, blank=True, help_text="Empty covers every agent.")
-    billing = models.CharField(max_length=20, choices=[("metered", "Metered"), ("subscription", "Subscription")])
-    only_unknown = models.BooleanField(
-        default=False, help_text="Settle only the requests whose billing nothing else tells. Otherwise it overrules."
-    )
-    valid_from = models.DateTimeField("from", null=True, blank=True, help_text="Empty covers all the past.")
+    agent = models.CharField(max_length=256, blank=True)  # Blank covers every agent.
+    billing = models.CharField(max_length=20, choices=[("metered", "Pay per use"), ("subscription", "Subscription")])
+    only_unknown = models.BooleanField(default=False)  # It applies only where nothing else says how usage is billed.
+    # A person's own correction. It replaces what their client or token declared, and loses to what an agent recorded.
+    is_declaration = models.BooleanField(default=False, db_default=False)
+    valid_from = models.DateTimeField("from", null=True, blank=True)
     valid_to = models.DateTimeField("until", null=True, blank=True)  # Exclusive.
 
     class Meta:
@@ -93,9 +88,9 @@ class BillingRule(models.Model):
             models.CheckConstraint(
                 condition=Q(user__isnull=False) | Q(only_unknown=True),
                 name="only_a_person_is_overruled",
-                violation_error_message="A rule for everyone can only settle unknown billing. Choose a person.",
+                violation_error_message="A rule for everyone can only cover unknown billing. Choose a person.",
             ),
         ]
 
     def __str__(self) -> str:
-        return f"{self.agent or 'every agent'} is {self.billing} for {self.user or 'everyone'}"
+        return f"{self.agent or 'every agent'} is {self.get_billing_display().lower()} for {self.user or 'everyone'}"

@@ -1,5 +1,6 @@
-"""A person's addresses. Any of them, in any letter case, names the person."""
+"""A person's email addresses. Any of them, in any letter case, names the person."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from allauth.account.models import EmailAddress
@@ -13,7 +14,7 @@ from spendweb.accounts.models import ErasedAddress, User
 from spendweb.audit.log import record
 
 MAX_LENGTH = 254
-ANONYMOUS_ADDRESS = "erased@spendweb.invalid"  # Of the account that holds erased people's totals.
+ANONYMOUS_ADDRESS = "erased@spendweb.invalid"  # The first release kept all erased people's totals under it.
 
 
 def clean(email: str) -> str:
@@ -38,6 +39,19 @@ def addresses_of(user: User) -> list[str]:
 
 def keyed_digest(email: str) -> str:
     return salted_hmac("spendweb.accounts.erased", email, algorithm="sha256").hexdigest()
+
+
+def owners_of(emails: Collection[str]) -> dict[str, User]:
+    """`owner_of` for many clean addresses. A person with several of them is one object."""
+    ids = dict(EmailAddress.objects.filter(email__in=emails).values_list("email", "user"))
+    ids |= dict(User.objects.filter(email__in=emails).values_list("email", "pk"))
+    users = User.objects.in_bulk(ids.values())
+    return {email: users[pk] for email, pk in ids.items()}
+
+
+def erased_among(emails: Collection[str]) -> set[str]:
+    by_digest = {keyed_digest(email): email for email in emails}
+    return {by_digest[row.digest] for row in ErasedAddress.objects.filter(digest__in=by_digest)}
 
 
 def erased_at(email: str) -> datetime | None:

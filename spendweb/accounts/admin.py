@@ -1,6 +1,6 @@
 """Takes the libraries' tables out of Django's admin, where edits would skip the rules and the audit trail.
 
-They would also show second-factor secrets and the times at which people sign in.
+They would also show two-factor secrets and the times at which people sign in.
 """
 
 from allauth.account.models import EmailAddress

@@ -13,7 +13,7 @@ from spendweb.accounts.tokens import digest_of
 from spendweb.audit.log import record
 
 LIFETIME = timedelta(days=7)
-SPENT = "This link has been used or has expired."
+EXPIRED = "This link has been used or has expired. Ask an admin for a new one."
 
 
 def setup_link(now: datetime) -> str | None:
@@ -26,9 +26,13 @@ def password_link(user: User, *, now: datetime, actor: User | None) -> str:
     """A link at which the person chooses a password. It replaces their earlier links."""
     if user.is_bot or not user.is_active:
         raise ValidationError(f"{user} is {'a bot' if user.is_bot else 'deactivated'} and cannot sign in.")
-    SignInLink.objects.filter(user=user).delete()
+    cancel(user)
     record(actor, "people", "create sign-in link", user)
     return f"{settings.PUBLIC_URL}/join/{_new_secret(user, now)}"
+
+
+def cancel(user: User) -> None:
+    SignInLink.objects.filter(user=user).delete()
 
 
 def invited_by(secret: str, now: datetime) -> User | None:
@@ -45,7 +49,7 @@ def opens_setup(secret: str, now: datetime) -> bool:
 def accept(secret: str, *, name: str, password: str, now: datetime) -> User:
     user = invited_by(secret, now)
     if user is None or not SignInLink.objects.filter(user=user).delete()[0]:
-        raise ValidationError(SPENT)
+        raise ValidationError(EXPIRED)
     people.update(user, actor=user, name=name)
     _set_password(user, password)
     return user
@@ -55,7 +59,7 @@ def accept(secret: str, *, name: str, password: str, now: datetime) -> User:
 def create_first_admin(secret: str, *, email: str, name: str, password: str, now: datetime) -> User:
     # Of two requests at once, only one finds a link to delete.
     if not opens_setup(secret, now) or not SignInLink.objects.filter(user=None).delete()[0]:
-        raise ValidationError(SPENT)
+        raise ValidationError(EXPIRED)
     user = people.find_or_create(email, name=name, role=Role.ADMIN)
     people.update(user, actor=user, name=name, role=Role.ADMIN, is_bot=False)
     if not user.is_active:

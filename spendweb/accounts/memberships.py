@@ -52,6 +52,10 @@ class TeamCalendar:
         ):
             self._spans[user_id].append(TeamSpan(team_id, first, last or date.max))
 
+    def history(self, user_id: int) -> list[TeamSpan]:
+        """The person's memberships in order. One with no last day ends on `date.max`."""
+        return list(self._spans.get(user_id, ()))
+
     def team_id(self, user_id: int, day: date) -> int | None:
         return next(self.spans(user_id, day, day)).team_id
 

@@ -1,7 +1,8 @@
-"""The tables of people, teams, tokens and the organisation. A person's addresses are allauth's EmailAddress rows."""
+"""People, teams, access tokens and the organisation. A person's email addresses are allauth's EmailAddress rows."""
 
 from datetime import datetime
 from typing import ClassVar, Self
+from uuid import uuid4
 from zoneinfo import ZoneInfo
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -34,6 +35,13 @@ class TokenScope(models.TextChoices):
     SCIM = "scim", "Directory sync"
 
 
+class Invitation(models.TextChoices):
+    NONE = "", "Not invited by email"
+    WAITING = "waiting", "Invitation being sent"
+    SENT = "sent", "Invited"
+    FAILED = "failed", "Invitation could not be sent"
+
+
 class User(AbstractBaseUser):
     """A person or a bot."""
 
@@ -42,10 +50,11 @@ class User(AbstractBaseUser):
     role = models.CharField(max_length=10, choices=Role, default=Role.MEMBER)
     is_bot = models.BooleanField(default=False)
     is_active = models.BooleanField(default=True)
-    is_erased = models.BooleanField(default=False)  # The one account that holds erased people's anonymous totals.
+    is_erased = models.BooleanField(default=False)  # What is left of an erased or merged person, for past totals.
     usage_ignored_until = models.DateTimeField(null=True, blank=True)  # Set where this address was erased before.
     last_sync_at = models.DateTimeField(null=True, blank=True)
     wants_weekly_mail = models.BooleanField(default=False)
+    invitation = models.CharField(max_length=10, choices=Invitation, blank=True, db_default="")
     created_at = models.DateTimeField(auto_now_add=True, null=True)  # Unknown for accounts from the first release.
 
     objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()
@@ -77,7 +86,7 @@ class User(AbstractBaseUser):
     def reads_everything(self) -> bool:
         return self.has_role(Role.LEAD)
 
-    # What Django's admin asks. The role is the only permission there is.
+    # Django's admin asks these. Spendweb has no permissions other than roles.
 
     @property
     def is_staff(self) -> bool:
@@ -92,6 +101,7 @@ class User(AbstractBaseUser):
 
 class Team(models.Model):
     name = models.CharField(max_length=200, unique=True)
+    is_active = models.BooleanField(default=True, db_default=True)  # A deactivated team keeps its past.
 
     class Meta:
         ordering = ["name"]
@@ -183,6 +193,29 @@ class SignInLink(models.Model):
         return f"link for {self.user or 'the first admin'}"
 
 
+class DirectoryUser(models.Model):
+    """A person as the company's directory knows them through SCIM."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    user = models.ForeignKey(User, models.CASCADE, related_name="directory_entries")
+    lookup_name = models.TextField(unique=True)  # Its userName, in lower case.
+    attributes = models.JSONField()  # Only those that Spendweb uses, as they were sent.
+
+    def __str__(self) -> str:
+        return self.lookup_name
+
+
+class DirectoryGroup(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    lookup_name = models.TextField(unique=True)  # Its displayName, in lower case.
+    attributes = models.JSONField()
+    members = models.ManyToManyField(DirectoryUser, related_name="groups")
+    team = models.ForeignKey(Team, models.SET_NULL, null=True, related_name="+")  # None for a group that gives a role.
+
+    def __str__(self) -> str:
+        return self.lookup_name
+
+
 class ErasedAddress(models.Model):
     """Recognises an erased address without holding it, so that old files sent again bring nothing back."""
 
@@ -200,6 +233,8 @@ class Organisation(models.Model):
     people_visible_changed_at = models.DateTimeField(null=True, blank=True)
     upload_retention_days = models.PositiveIntegerField(default=90)
     request_retention_months = models.PositiveIntegerField(null=True, blank=True)  # None keeps every request.
+    # Whether an admin has said which plans charge for usage on top of the seat price.
+    plan_question_answered = models.BooleanField(default=False, db_default=False)
 
     def __str__(self) -> str:
         return self.name or "Organisation"

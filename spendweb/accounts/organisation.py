@@ -1,5 +1,6 @@
 """Changing the organisation's settings."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -9,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from ingest.ledger.rollups import set_zone
+from pricing.plans.defaults import set_usage_billed
 from spendweb.accounts.models import Organisation, User
 from spendweb.audit.log import record
 
@@ -50,3 +52,12 @@ def update(changes: dict[str, Any], *, now: datetime, actor: User | None) -> Org
         record(actor, "settings", "change", "organisation", before, after)
     organisation.save()
     return organisation
+
+
+@transaction.atomic
+def answer_plan_question(usage_billed: Mapping[str, bool], *, actor: User | None) -> None:
+    """Say, by agent, whether the organisation's plan charges for usage on top of the seat price."""
+    for agent, is_billed in usage_billed.items():
+        set_usage_billed(agent, is_billed, actor)
+    Organisation.objects.filter(pk=Organisation.current().pk).update(plan_question_answered=True)
+    record(actor, "plans", "say which plans charge for usage", "organisation", after=dict(usage_billed))

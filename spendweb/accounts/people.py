@@ -1,4 +1,4 @@
-"""Creating people and bots, and changing their names, roles and standing."""
+"""Creating people and bots, and changing their names, roles and status."""
 
 from datetime import datetime
 
@@ -11,12 +11,14 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from spendweb.accounts import addresses, tokens
-from spendweb.accounts.models import Organisation, Role, SignInLink, User
-from spendweb.audit.log import record
+from spendweb.accounts.models import Invitation, Role, SignInLink, User
+from spendweb.audit.log import new_entry, record
+from spendweb.audit.models import Entry
+from spendweb.visibility import may_reassign_usage
 
 
 def everyone() -> QuerySet[User]:
-    """People and bots, without the account that holds erased people's totals."""
+    """People and bots, without those who were erased or merged."""
     return User.objects.filter(is_erased=False)
 
 
@@ -33,13 +35,27 @@ def find_or_create(
     if owner := addresses.owner_of(email):
         return owner
     facts = {"name": name, "role": role, "is_bot": is_bot}
-    hidden = {"password": make_password(None), "usage_ignored_until": addresses.erased_at(email)}
+    others = {"password": make_password(None), "usage_ignored_until": addresses.erased_at(email)}
     with transaction.atomic():
-        user, created = User.objects.get_or_create(email=email, defaults=facts | hidden)
+        user, created = User.objects.get_or_create(email=email, defaults=facts | others)
         if created:
             EmailAddress.objects.create(user=user, email=email, verified=True, primary=True)
-            record(actor, "people", "create", user, after={key: value for key, value in facts.items() if value})
+            _creation_entry(user, actor).save()
     return user
+
+
+def create_many(users: list[User], *, actor: User | None) -> None:
+    """For an import, which has checked that their addresses are valid, new and not erased."""
+    for user in users:
+        user.set_unusable_password()
+    User.objects.bulk_create(users)
+    EmailAddress.objects.bulk_create(EmailAddress(user=u, email=u.email, verified=True, primary=True) for u in users)
+    Entry.objects.bulk_create(_creation_entry(user, actor) for user in users)
+
+
+def _creation_entry(user: User, actor: User | None) -> Entry:
+    facts = {"name": user.name, "role": user.role, "is_bot": user.is_bot}
+    return new_entry(actor, "people", "create", user, after={key: value for key, value in facts.items() if value})
 
 
 @transaction.atomic
@@ -54,8 +70,8 @@ def update(
     if "role" in after or after.get("is_bot"):
         refuse_if_last_admin(user)
     if after.get("is_bot"):
-        if not Organisation.current().people_visible:
-            raise ValidationError("While people are hidden a person cannot become a bot, as bots' usage is visible.")
+        if not may_reassign_usage(user, to_bot=True):
+            raise ValidationError("While people are hidden, a person cannot become a bot, as bots' usage is visible.")
         end_browser_sign_ins(user)
     before = {key: getattr(user, key) for key in after}
     for key, value in after.items():
@@ -71,10 +87,12 @@ def set_weekly_mail(user: User, wanted: bool) -> None:
 
 @transaction.atomic
 def deactivate(user: User, *, now: datetime, actor: User | None) -> None:
-    """End every way in, for good: reactivating brings back no token, link or browser. The history stays."""
+    """End their sign-ins, links and tokens. Reactivating brings none of them back. Their usage stays."""
+    if not user.is_active:
+        return
     refuse_if_last_admin(user)
-    user.is_active = False
-    user.save(update_fields=["is_active"])
+    user.is_active, user.invitation = False, Invitation.NONE
+    user.save(update_fields=["is_active", "invitation"])
     for token in user.tokens.filter(revoked_at=None):
         tokens.revoke(token, now=now, actor=actor)
     SignInLink.objects.filter(user=user).delete()
@@ -84,6 +102,8 @@ def deactivate(user: User, *, now: datetime, actor: User | None) -> None:
 
 @transaction.atomic
 def reactivate(user: User, *, actor: User | None) -> None:
+    if user.is_active:
+        return
     user.is_active = True
     user.save(update_fields=["is_active"])
     record(actor, "people", "reactivate", user, {"active": False}, {"active": True})
@@ -91,8 +111,14 @@ def reactivate(user: User, *, actor: User | None) -> None:
 
 def refuse_if_last_admin(user: User) -> None:
     """Call it in a transaction: the lock stops two admins from removing each other at the same moment."""
-    if list(admins().select_for_update(no_key=True).order_by("pk").values_list("pk", flat=True)) == [user.pk]:
+    last_logins = dict(admins().select_for_update(no_key=True).order_by("pk").values_list("pk", "last_login"))
+    if user.pk not in last_logins:
+        return
+    has_signed_in = last_logins.pop(user.pk)
+    if not last_logins:
         raise ValidationError(f"{user} is the last admin. Make someone else an admin first.")
+    if has_signed_in and not any(last_logins.values()):
+        raise ValidationError(f"{user} is the only admin who has signed in. Wait until another admin has signed in.")
 
 
 def end_browser_sign_ins(user: User) -> None:

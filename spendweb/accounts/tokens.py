@@ -1,4 +1,4 @@
-"""API tokens: shown once, stored as a hash, revocable."""
+"""Access tokens: shown once, stored as a hash, revocable."""
 
 import hashlib
 import secrets
@@ -46,8 +46,8 @@ def issue(
         raise ValidationError(f"{user} is deactivated. Reactivate them first.")
     if not user.has_role(role):
         raise ValidationError(f"{user} has the role {user.role}, so their token cannot have the role {role}.")
-    if is_collector and actor and not actor.is_admin:
-        raise ValidationError("Only an admin can make a collector token.")
+    if (is_collector or scope == TokenScope.SCIM) and actor and not actor.is_admin:
+        raise ValidationError("Only an admin can make a collector or SCIM token.")
     if expires_at and expires_at <= now:
         raise ValidationError("The expiry must be in the future.")
     secret = PREFIX + secrets.token_hex(32)
@@ -70,7 +70,7 @@ def issue(
 
 
 def _with_owner(digest: str) -> Token | None:
-    """In SQL, as this runs on every call, and the ORM takes longer to build it than a small export takes to store."""
+    """Written in SQL because it runs on every API call, and the ORM is slow to build the query."""
     with connection.cursor() as cursor:
         cursor.execute(_WITH_OWNER, [digest])
         row = cursor.fetchone()

@@ -16,13 +16,13 @@ from rest_framework.throttling import BaseThrottle
 
 from spendweb.accounts import tokens
 from spendweb.accounts.models import Role, Token, TokenScope, User
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import Viewer
 
 # For `token_scopes` on a view that takes usage or answers a budget check.
 SENDERS = (TokenScope.ROLE, TokenScope.SEND)
 OUT_OF_SCOPE = {
     TokenScope.ROLE.value: "This needs a SCIM token. An admin can make one under Settings, All access tokens.",
-    TokenScope.SEND.value: "This device can only send usage until you confirm it on the Devices page.",
+    TokenScope.SEND.value: "This device is not confirmed yet. Run `spendweb-push login` on it to confirm it.",
     TokenScope.SCIM.value: "This access token is only for SCIM.",
 }
 
@@ -74,15 +74,16 @@ def _calls_by_token(minute: int) -> Counter[int]:
     return Counter()
 
 
-class TokenThrottle(BaseThrottle):
-    """Counts each token's calls by the minute, in this process, so that no call ever waits for Redis."""
+def within_rate_limit(token: Token) -> bool:
+    """Counts this call. Each process counts by itself, so that no call ever waits for Redis."""
+    calls = _calls_by_token(int(time.time() // 60))
+    calls[token.pk] += 1
+    return calls[token.pk] <= settings.TOKEN_CALLS_PER_MINUTE
 
+
+class TokenThrottle(BaseThrottle):
     def allow_request(self, request: Request, view: Any) -> bool:
-        if not isinstance(request.auth, Token):
-            return True
-        calls = _calls_by_token(int(time.time() // 60))
-        calls[request.auth.pk] += 1
-        return calls[request.auth.pk] <= settings.TOKEN_CALLS_PER_MINUTE
+        return not isinstance(request.auth, Token) or within_rate_limit(request.auth)
 
     def wait(self) -> float:
         return 60 - time.time() % 60

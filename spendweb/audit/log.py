@@ -10,12 +10,21 @@ from spendweb.audit.models import Entry
 def record(
     actor: object, area: str, action: str, subject: object, before: object = None, after: object = None
 ) -> Entry:
-    """Note a change or an export, in the caller's transaction. Never pass a secret.
+    """Record a change or an export, in the caller's transaction. Never pass a secret.
 
     `actor` is a user, or None for a command or a job. `before` and `after` are usually dicts of field values.
     Anything that JSON lacks is stored as its `str`, which for a user is the address.
     """
-    return Entry.objects.create(
+    entry = new_entry(actor, area, action, subject, before, after)
+    entry.save()
+    return entry
+
+
+def new_entry(
+    actor: object, area: str, action: str, subject: object, before: object = None, after: object = None
+) -> Entry:
+    """An entry that is not saved yet, for `bulk_create`."""
+    return Entry(
         actor="" if actor is None else str(actor),
         area=area,
         action=action,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from django.contrib.auth import get_user_model
 from django.db import connection, transaction
 
 from spendweb.audit.log import map_text
@@ -15,16 +16,23 @@ TEXT_FIELDS = ("actor", "subject", "before", "after")
 
 @transaction.atomic
 def forget(addresses: Collection[str], names: Collection[str]) -> None:
-    """A one-word name may also be a plan's or a model's, so it goes only from entries about one of the addresses."""
-    full_names = [name for name in names if " " in name]
+    """Blank the addresses everywhere, and the names wherever they must mean this person.
+
+    A one-word name may also be a plan's or a model's, and a full name may be someone else's too. Such names are blanked
+    only in entries about one of the addresses.
+    """
+    others = get_user_model()._default_manager.exclude(email__in=addresses)
+    full_names = [name for name in names if " " in name and not others.filter(name__icontains=name).exists()]
     # The ends keep ann@example.com from matching in joann@example.com or ann@example.com.au.
     address = rf"(?<![\w.+-])(?:{_either(addresses)})(?![\w-]|\.\w)"
     anywhere = re.compile(rf"{address}|{_as_words(full_names)}", re.IGNORECASE)
     about_them = re.compile(rf"{address}|{_as_words(names)}", re.IGNORECASE)
     _allow_updates("on")
     for entry in matching_any([*addresses, *full_names]).iterator():
-        pattern = about_them if re.search(address, f"{entry.subject} {entry.before} {entry.after}") else anywhere
-        _blank(entry, pattern)
+        if re.search(address, f"{entry.subject} {entry.before} {entry.after}"):
+            _blank(entry, about_them)
+        else:  # An entry about another address may hold a name that its owner once had.
+            _blank(entry, re.compile(address, re.IGNORECASE) if "@" in entry.subject else anywhere)
     _allow_updates("off")
 
 

@@ -1,4 +1,4 @@
-"""Each seat's fee beside the use seen of it, and metered use beside the fee of a seat."""
+"""Compares each seat's fee with its holder's usage, and pay-per-use costs with the fee of a seat."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,11 +16,10 @@ from spendweb.accounts.models import User
 from spendweb.reports.fees import Charge, Filters, charges
 from spendweb.reports.figures import ZERO, Figures, total
 from spendweb.reports.periods import Period
-from spendweb.reports.price_gaps import Discretion
 from spendweb.reports.query import ReportQuery, run_report
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import Viewer
 
-FEWEST_DAYS = 7  # A weekend without use says nothing of a seat.
+FEWEST_DAYS = 7  # A seat that was not used over a weekend may still be needed.
 
 Pair = tuple[int, str]  # A person and an agent.
 
@@ -28,11 +27,11 @@ Pair = tuple[int, str]  # A person and an agent.
 class Verdict(StrEnum):
     ON_API_KEY = "Also on an API key"
     UNUSED = "No agent use seen"
-    METERED_CHEAPER = "Metered would have been cheaper"
+    METERED_CHEAPER = "Pay per use would have been cheaper"
     SEAT_CHEAPER = "A seat would have been cheaper"
     WORTH_IT = "Use is worth the fee"
-    USAGE_BILLED = "Its tokens are metered"
-    CANNOT_TELL = "Cannot tell"
+    USAGE_BILLED = "Usage is charged on top"
+    NOT_ENOUGH_DATA = "Not enough data"
 
 
 FINDINGS = (Verdict.ON_API_KEY, Verdict.UNUSED, Verdict.METERED_CHEAPER, Verdict.SEAT_CHEAPER)
@@ -40,7 +39,7 @@ FINDINGS = (Verdict.ON_API_KEY, Verdict.UNUSED, Verdict.METERED_CHEAPER, Verdict
 
 @dataclass(frozen=True)
 class Line:
-    """A seat and its agent's use on its days. Without `seat_id`, metered use and a seat that nobody paid for."""
+    """A seat and the usage on its days. Without `seat_id`, pay-per-use usage and a seat that could replace it."""
 
     user: User
     agent: str
@@ -67,40 +66,39 @@ class Line:
 @dataclass(frozen=True)
 class Finding:
     verdict: Verdict
-    named: list[Line]  # Those that the viewer may see, largest first.
-    people: int | None  # Of everyone; None where that would be too few hidden people, or none of them.
-    at_stake_usd: Decimal
-    figures: Figures
+    lines: list[Line]  # Largest first.
+
+    @property
+    def people(self) -> int:
+        return len({line.user.pk for line in self.lines})
+
+    @property
+    def at_stake_usd(self) -> Decimal:
+        return sum((line.at_stake_usd for line in self.lines), ZERO)
+
+    @property
+    def figures(self) -> Figures:
+        return total(line.figures for line in self.lines)
 
 
 @dataclass(frozen=True)
 class SeatReport:
-    lines: list[Line]  # Only those that the viewer may see.
+    lines: list[Line]
     findings: list[Finding]
 
 
 def seat_report(period: Period, filters: Filters, viewer: Viewer, today: date) -> SeatReport:
-    """Through today. The filters are among `fees.FEE_FILTERS`."""
-    if not viewer.reads_everything:
-        filters = {**filters, "user": [viewer.user_id]}
+    """Through today, for the people whom the viewer may see. The filters are among `fees.FEE_FILTERS`.
+
+    Hidden people are in no sum either, because two ranges or filters could be subtracted to leave one of them.
+    """
     lines = []
     if period.first <= today:
-        lines = list(_lines(Period(period.first, min(period.last, today)), filters, viewer))
+        past = Period(period.first, min(period.last, today))
+        lines = [line for line in _lines(past, viewer.restrict(filters), viewer) if viewer.may_see(line.user)]
     lines.sort(key=lambda line: (line.user.display_name.casefold(), line.agent, line.first))
-    sees_all = viewer.sees_people or not viewer.reads_everything or list(filters.get("user", ())) == [viewer.user_id]
-    discretion = Discretion(viewer)
-
-    def finding(verdict: Verdict) -> Finding:
-        found = sorted((line for line in lines if line.verdict is verdict), key=lambda line: -line.at_stake_usd)
-        named = [line for line in found if viewer.may_see(line.user)]
-        people = {line.user.pk for line in found}
-        # "Nobody else" is withheld like "a few others", or the difference would tell of them.
-        is_told = sees_all or (len(named) < len(found) and not discretion.withholds(people))
-        told = found if is_told else named
-        at_stake_usd = sum((line.at_stake_usd for line in told), ZERO)
-        return Finding(verdict, named, len(people) if is_told else None, at_stake_usd, total(x.figures for x in told))
-
-    return SeatReport([line for line in lines if viewer.may_see(line.user)], [finding(each) for each in FINDINGS])
+    by_amount = sorted(lines, key=lambda line: -line.at_stake_usd)
+    return SeatReport(lines, [Finding(each, [line for line in by_amount if line.verdict is each]) for each in FINDINGS])
 
 
 def _lines(period: Period, filters: Filters, viewer: Viewer) -> Iterator[Line]:
@@ -108,7 +106,7 @@ def _lines(period: Period, filters: Filters, viewer: Viewer) -> Iterator[Line]:
     for charge in charges(period, filters, viewer, period.last):
         held[charge.user_id, charge.agent].append(charge)
     use = _use(period, filters, viewer, held)
-    # What erased people did on which seat is no longer known, so only their fees remain, in the sum.
+    # Erased people get no line. Their fees stay in the total.
     users = User.objects.filter(is_erased=False).in_bulk({user_id for user_id, _ in (*held, *use)})
     # A plan's sign-in also works in other agents, such as a ChatGPT plan's in OpenCode.
     elsewhere = {
@@ -147,7 +145,7 @@ def _use(
     period: Period, filters: Filters, viewer: Viewer, held: dict[Pair, list[Charge]]
 ) -> dict[Pair, dict[date, Figures]]:
     """By day for people whose seats changed in the period. Everyone else's is one sum, under the first day."""
-    system = Viewer(None, True, True, viewer.zone)
+    system = Viewer.system()
     whole = (period.first, period.last)
     changed = {seat.user_id for seats in held.values() for seat in seats if (seat.first, seat.last) != whole}
     query = ReportQuery.over(period, viewer.zone, "user", "agent", **filters)
@@ -170,16 +168,16 @@ def _judge(seat: Charge, figures: Figures, other_agent: str | None) -> tuple[Ver
     if is_used and figures.subscription_list_value_usd >= seat.fee_usd:
         return Verdict.WORTH_IT, ""
     if (seat.last - seat.first).days + 1 < FEWEST_DAYS:
-        return Verdict.CANNOT_TELL, f"Fewer than {FEWEST_DAYS} days"
+        return Verdict.NOT_ENOUGH_DATA, f"Fewer than {FEWEST_DAYS} days"
     if figures.subscription_unvalued_tokens or figures.uncounted_requests:
-        return Verdict.CANNOT_TELL, "Some of its use has no list value"
+        return Verdict.NOT_ENOUGH_DATA, "Some of its use has no list value"
     if other_agent:
-        return Verdict.CANNOT_TELL, f"A subscription was also used through {other_agent}"
+        return Verdict.NOT_ENOUGH_DATA, f"A subscription was also used through {other_agent}"
     return Verdict.METERED_CHEAPER if is_used else Verdict.UNUSED, ""
 
 
 def _without_flat_fee(period: Period, seats: list[Charge]) -> tuple[int, Fraction]:
-    """The days on which use was paid by the token: how many, and how many months they make."""
+    """The days on which use was paid per use: how many, and how many months they make."""
     covered = {day for seat in seats if not seat.usage_billed for day in Period(seat.first, seat.last).days}
     month_count = days.months(period.first, period.last) - sum(days.months(day, day) for day in covered)
     return (period.last - period.first).days + 1 - len(covered), month_count

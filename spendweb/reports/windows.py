@@ -1,4 +1,4 @@
-"""Plan windows as the agents report them, and use in five-hour blocks. No dollars, no sums, and no guessed limit."""
+"""Plan limits as the agents report them, and usage in five-hour blocks. Spendweb never guesses a limit."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from pricing.plans.models import Seat
 from spendweb.accounts.models import User
 from spendweb.reports.figures import Figures
 from spendweb.reports.query import ReportQuery, run_report
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import Viewer
 
 BLOCK = timedelta(hours=5)
 BLOCKS_SHOWN_FOR = timedelta(days=7)
@@ -23,7 +23,7 @@ class Window:
     user: User
     agent: str
     reading: PlanWindow | None = None
-    is_current: bool = False  # Otherwise how much is used cannot be told.
+    is_current: bool = False  # Otherwise there is no data on how much is used.
 
     @property
     def length(self) -> str:

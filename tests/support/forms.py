@@ -58,7 +58,8 @@ class OpenForm:
     def __init__(self, page, action=None):
         """The first form with this action name or URL; without one, the first that is not for signing out."""
         self.client = page.client
-        for form in _Forms(page.text).forms:
+        previews_first = sorted(_Forms(page.text).forms, key=lambda form: "confirm" not in dict(form["buttons"]))
+        for form in previews_first:
             actions = [*form["values"].get("action", ()), *(v for n, v in form["buttons"] if n == "action")]
             if action in (*actions, form["url"]) if action else form["url"] != "/logout":
                 break

@@ -1,3 +1,7 @@
+import uuid
+
+import django.db.models.deletion
+from django.conf import settings
 from django.db import migrations, models
 
 
@@ -50,5 +54,61 @@ class Migration(migrations.Migration):
                 default="member",
                 max_length=10,
             ),
+        ),
+        migrations.AddField(
+            model_name="organisation",
+            name="plan_question_answered",
+            field=models.BooleanField(db_default=False, default=False),
+        ),
+        migrations.AddField(
+            model_name="team",
+            name="is_active",
+            field=models.BooleanField(db_default=True, default=True),
+        ),
+        migrations.AddField(
+            model_name="user",
+            name="invitation",
+            field=models.CharField(
+                blank=True,
+                choices=[
+                    ("", "Not invited by email"),
+                    ("waiting", "Invitation being sent"),
+                    ("sent", "Invited"),
+                    ("failed", "Invitation could not be sent"),
+                ],
+                db_default="",
+                max_length=10,
+            ),
+        ),
+        migrations.CreateModel(
+            name="DirectoryUser",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("lookup_name", models.TextField(unique=True)),
+                ("attributes", models.JSONField()),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="directory_entries",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="DirectoryGroup",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("lookup_name", models.TextField(unique=True)),
+                ("attributes", models.JSONField()),
+                (
+                    "team",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="accounts.team"
+                    ),
+                ),
+                ("members", models.ManyToManyField(related_name="groups", to="accounts.directoryuser")),
+            ],
         ),
     ]

@@ -1,4 +1,4 @@
-"""Fits allauth to Spendweb: no signing up, no way round the identity provider, and links on the public address."""
+"""Fits allauth to Spendweb. Nobody can sign up or bypass the identity provider, and links use the public URL."""
 
 import logging
 from typing import Any
@@ -15,8 +15,9 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.shortcuts import redirect
 
-from spendweb.accounts import oidc
+from spendweb.accounts import links, oidc
 from spendweb.accounts.models import User
+from spendweb.accounts.oidc_claims import PROOF_CLAIMS
 from spendweb.audit.log import record
 
 logger = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ class AccountAdapter(DefaultAccountAdapter):
 
     def set_password(self, user: User, password: str) -> None:
         super().set_password(user, password)
+        links.cancel(user)  # Whoever holds an unused link could otherwise replace the new password.
         record(user, "people", "change password", user)
 
     def send_password_reset_mail(self, user: User, email: str, context: dict[str, Any]) -> None:
@@ -64,9 +66,10 @@ class SingleSignOnAdapter(DefaultSocialAccountAdapter):
         identity, profile = data.get("id_token", {}), data.get("userinfo", {})
         try:
             if "sub" not in identity or identity["sub"] != profile.get("sub", identity["sub"]):
-                raise ValidationError("The identity provider's answers do not agree on who you are.")
+                raise ValidationError("The identity provider's answers do not agree on who you are. Try again.")
             if profile.get("email", identity.get("email")) != identity.get("email"):
-                identity.pop("email_verified", None)  # It vouched for another address.
+                # The ID token vouched for another address.
+                identity = {name: value for name, value in identity.items() if name not in PROOF_CLAIMS}
             sociallogin.user = oidc.admit(identity | profile)
         except ValidationError as error:
             raise _back_to_sign_in(request, " ".join(error.messages)) from error
@@ -81,7 +84,7 @@ class SingleSignOnAdapter(DefaultSocialAccountAdapter):
         if exception:
             logger.error("Single sign-on failed: %s", exception)
         raise _back_to_sign_in(
-            request, "Single sign-on failed. Try again; if it goes on, an admin can read why in the log."
+            request, "Single sign-on failed. Try again. If it fails again, ask an admin to check the server’s log."
         )
 
 

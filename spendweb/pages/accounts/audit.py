@@ -11,12 +11,12 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 from django.utils import timezone
 
-from spendweb.accounts.models import Organisation
 from spendweb.audit.log import record
 from spendweb.audit.models import Entry
 from spendweb.audit.search import matching_all
-from spendweb.pages.accounts.actions import DayField
 from spendweb.pages.accounts.guards import admin_required
+from spendweb.pages.ui.forms import DayField
+from spendweb.pages.ui.viewer import viewer_of
 from spendweb.reports.export import csv_response
 
 PAGE_SIZE = 50
@@ -45,11 +45,13 @@ class Search(forms.Form):
 def audit_trail(request: HttpRequest) -> HttpResponseBase:
     form = Search(request.GET)
     # The hour at which someone made a token or exported a report tells when they work.
-    shows_times = Organisation.current().people_visible
+    shows_times = viewer_of(request).sees_people
     if request.GET.get("format") == "csv" and form.is_valid():
         record(request.user, "exports", "exported", "Audit trail")
         headings = ("at", "actor", "area", "action", "subject", "before", "after")
-        return csv_response("audit.csv", headings, _rows(form.entries(), timezone.get_current_timezone(), shows_times))
+        first, last = form.cleaned_data["first_day"], form.cleaned_data["last_day"] or timezone.localdate()
+        filename = f"audit-{first or 'start'}-to-{last}.csv"
+        return csv_response(filename, headings, _rows(form.entries(), timezone.get_current_timezone(), shows_times))
     page = Paginator(form.entries(), PAGE_SIZE).get_page(request.GET.get("page"))
     context = {"form": form, "page": page, "shows_times": shows_times}
     return render(request, "accounts/audit.html", context, status=400 if form.errors else 200)

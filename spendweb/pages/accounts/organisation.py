@@ -7,18 +7,10 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
-from pricing.plans.defaults import is_usage_billed, set_usage_billed
 from spendweb.accounts import organisation
 from spendweb.accounts.models import Organisation, User
-from spendweb.pages.accounts.actions import Action, page_with_actions
 from spendweb.pages.accounts.guards import admin_required
-
-AGENTS_WITH_PLANS = {
-    "claude-code": "Claude Code",
-    "codex": "Codex",
-    "copilot-cli": "Copilot CLI",
-    "gemini-cli": "Gemini CLI",
-}
+from spendweb.pages.ui.changes import Change, change_page, saves_changes
 
 
 class OrganisationFields(forms.Form):
@@ -28,60 +20,67 @@ class OrganisationFields(forms.Form):
         help_text="Days, weeks and budgets follow it.",
     )
     people = forms.ChoiceField(
-        label="Who sees a person's usage",
+        label="Who sees a person’s usage",
         widget=forms.RadioSelect,
         choices=[("visible", "The person, leads and admins"), ("hidden", "Only the person")],
-        help_text="With people hidden, others see days and groups of five or more. Everyone is told of a change.",
-    )
-    usage_billed = forms.MultipleChoiceField(
-        label="Plans whose tokens you pay for",
-        required=False,
-        widget=forms.CheckboxSelectMultiple,
-        choices=AGENTS_WITH_PLANS,
-        help_text="Tick an agent if its plan bills usage on top of the seat, as many enterprise plans do. "
-        "Otherwise a plan sign-in counts as subscription use, not as spend.",
+        help_text="With “Only the person”, others see totals for five or more people. Everyone is told of a change.",
     )
 
-    @staticmethod
-    def current_values() -> dict[str, Any]:
-        current = Organisation.current()
-        return {
-            "organisation_name": current.name,
-            "time_zone": current.time_zone,
-            "people": "visible" if current.people_visible else "hidden",
-            "usage_billed": [agent for agent in AGENTS_WITH_PLANS if is_usage_billed(agent)],
-            "upload_retention_days": current.upload_retention_days,
-        }
 
-    def save_organisation(self, actor: User) -> None:
-        given = self.cleaned_data
-        for agent in AGENTS_WITH_PLANS:
-            set_usage_billed(agent, agent in given["usage_billed"], actor)
-        renamed = {"name": given["organisation_name"], "people_visible": given["people"] == "visible"}
-        organisation.update(given | renamed, now=timezone.now(), actor=actor)
+def current_settings() -> dict[str, Any]:
+    current = Organisation.current()
+    people = "visible" if current.people_visible else "hidden"
+    return {"organisation_name": current.name, "time_zone": current.time_zone, "people": people}
 
 
-class Save(Action, OrganisationFields):
+def save_settings(given: dict[str, Any], actor: User) -> None:
+    renamed = {"name": given["organisation_name"], "people_visible": given["people"] == "visible"}
+    organisation.update(given | renamed, now=timezone.now(), actor=actor)
+
+
+class EditOrganisation(Change, OrganisationFields):
+    def current(self) -> dict[str, Any]:
+        return current_settings()
+
+    def apply(self) -> str:
+        save_settings(self.cleaned_data, self.actor)
+        return "Settings saved."
+
+
+class EditRetention(Change):
+    preview_template = "accounts/retention_preview.html"
     upload_retention_days = forms.IntegerField(
         label="Days to keep uploads",
         min_value=1,
         max_value=organisation.MAX_RETENTION_DAYS,
-        help_text="Kept uploads can be replayed after a parser is mended. The usage in them stays for good.",
+        help_text="Spendweb keeps uploads this long so that it can recount them after an upgrade. Their usage stays.",
+    )
+    request_retention_months = forms.IntegerField(
+        label="Months to keep requests",
+        required=False,
+        min_value=organisation.MIN_RETENTION_MONTHS,
+        max_value=organisation.MAX_RETENTION_MONTHS,
+        help_text="Older requests are deleted, and their daily totals stay. Leave blank to keep every request.",
     )
 
-    def prepare(self) -> None:
-        self.initial = self.current_values()
+    def current(self) -> dict[str, Any]:
+        current = Organisation.current()
+        return {name: getattr(current, name) for name in self.fields}
+
+    def preview(self) -> dict[str, Any]:
+        return dict(self.cleaned_data)
 
     def apply(self) -> str:
-        self.save_organisation(self.actor)
-        return "Settings saved."
+        organisation.update(self.cleaned_data, now=timezone.now(), actor=self.actor)
+        return "Retention saved."
 
 
 @admin_required
+@saves_changes
 def settings_page(request: HttpRequest) -> HttpResponse:
     context = {
         "public_url": settings.PUBLIC_URL,
         "oidc_issuer": settings.OIDC_ISSUER,
         "oidc_domains": settings.OIDC_DOMAINS,
     }
-    return page_with_actions(request, "accounts/settings.html", context, None, save=Save)
+    return change_page(request, "accounts/settings.html", context, save=EditOrganisation, retention=EditRetention)

@@ -1,9 +1,10 @@
-"""A person's own tokens, and the admins' list of everyone's."""
+"""A person's own access tokens, and the admins' list of everyone's."""
 
 from datetime import timedelta
 from typing import Any, cast
 
 from django import forms
+from django.conf import settings
 from django.core.paginator import Paginator
 from django.db.models import F, QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -12,31 +13,34 @@ from django.utils import timezone
 
 from ingest.records import Billing
 from spendweb.accounts import people, tokens
-from spendweb.accounts.models import Role, Token, User
-from spendweb.pages.accounts.actions import Action, RowField, page_with_actions, shown_once
+from spendweb.accounts.models import Role, Token, TokenScope, User
 from spendweb.pages.accounts.guards import admin_required, signed_in
-from spendweb.reports.viewer import Viewer
+from spendweb.pages.ui.changes import Change, change_page, saves_changes, secret_page
+from spendweb.pages.ui.forms import RowField
+from spendweb.pages.ui.viewer import viewer_of
 
 PAGE_SIZE = 50
+DIRECTORY_EMAIL = "directory@spendweb.invalid"
 KINDS = {
-    Role.MEMBER.value: "Push: send and read own",
+    Role.MEMBER.value: "Push: send and read own usage",
     Role.FINANCE.value: "Finance: read statements and bills",
     Role.LEAD.value: "Lead: read every report",
     Role.ADMIN.value: "Admin: change settings",
 }
 
 
-class NewToken(Action):
+class NewToken(Change):
     """For the page's subject."""
 
+    button = "Make access token"
     name = forms.CharField(max_length=100, widget=forms.TextInput(attrs={"placeholder": "Such as: work laptop"}))
     role = forms.ChoiceField(label="Kind", choices=KINDS)
     billing = forms.ChoiceField(
-        label="Its usage is paid for",
+        label="How its usage is paid for",
         choices=[
-            (Billing.UNKNOWN.value, "It varies, or not known"),
-            (Billing.METERED.value, "By the token (an API key)"),
-            (Billing.SUBSCRIPTION.value, "By a subscription"),
+            (Billing.UNKNOWN.value, "It varies, or I do not know"),
+            (Billing.METERED.value, "Pay per use (an API key)"),
+            (Billing.SUBSCRIPTION.value, "Subscription"),
         ],
     )
     days = forms.TypedChoiceField(
@@ -62,14 +66,14 @@ class NewToken(Action):
             expires_at=expires_at,
             **kind,
         )
-        advice = "Copy it now. Only its hash is stored, so it cannot be shown again."
-        return shown_once(self.request, title=f"New {token.kind} token for {owner}", secret=secret, advice=advice)
+        advice = "Copy it now. It cannot be shown again."
+        return secret_page(self.request, title=f"New {token.kind} token for {owner}", secret=secret, advice=advice)
 
 
 class NewCollectorToken(NewToken):
     email = forms.EmailField(
         label="Owner",
-        help_text="Gets the records that name nobody. A new address becomes a bot.",
+        help_text="Usage that names nobody goes to this owner. A new email address becomes a bot.",
     )
 
     def prepare(self) -> None:
@@ -81,31 +85,46 @@ class NewCollectorToken(NewToken):
         return self.issue_to(owner, is_collector=True)
 
 
-class Revoke(Action):
+class NewScimToken(Change):
+    button, style = "Make SCIM token", ""
+
+    def apply(self) -> HttpResponse:
+        # A bot owns it, so that it keeps working after the admin who made it has left.
+        owner = people.find_or_create(DIRECTORY_EMAIL, actor=self.actor, name="Directory sync", is_bot=True)
+        _, secret = tokens.issue(owner, now=timezone.now(), actor=self.actor, name="SCIM", scope=TokenScope.SCIM)
+        advice = f"Copy it now. Give it to your directory with the URL {settings.PUBLIC_URL}/scim/v2."
+        return secret_page(self.request, title="New SCIM token", secret=secret, advice=advice)
+
+
+class Revoke(Change):
     token = RowField()
 
     def apply(self) -> str:
-        within_reach = Token.objects.all() if self.actor.is_admin else self.actor.tokens.all()
-        token = get_object_or_404(within_reach, pk=self.cleaned_data["token"])
+        revocable = Token.objects.all() if self.actor.is_admin else self.actor.tokens.all()
+        token = get_object_or_404(revocable, pk=self.cleaned_data["token"])
         tokens.revoke(token, now=timezone.now(), actor=self.actor)
         return f"Revoked the {token}."
 
 
 def token_table(request: HttpRequest, rows: QuerySet[Token]) -> dict[str, Any]:
-    """What accounts/token_table.html needs. When a token was made and last used tells when its owner works."""
-    viewer, now = Viewer.of(signed_in(request)), timezone.now()
+    """What accounts/token_table.html needs. A token's last use tells when its owner works."""
+    viewer, now = viewer_of(request), timezone.now()
     rows = rows.select_related("user", "created_by").order_by(F("revoked_at").desc(nulls_first=True), "-pk")
     page = Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
     return {"page": page, "tokens": [(token, token.is_live(now), viewer.may_see(token.user)) for token in page]}
 
 
+@saves_changes
 def own_tokens(request: HttpRequest) -> HttpResponse:
     user = signed_in(request)
     context = token_table(request, user.tokens.all())
-    return page_with_actions(request, "accounts/tokens.html", context, user, token=NewToken, revoke=Revoke)
+    return change_page(request, "accounts/tokens.html", context, user, token=NewToken, revoke=Revoke)
 
 
 @admin_required
+@saves_changes
 def all_tokens(request: HttpRequest) -> HttpResponse:
     context = token_table(request, Token.objects.all())
-    return page_with_actions(request, "accounts/all_tokens.html", context, None, token=NewCollectorToken, revoke=Revoke)
+    return change_page(
+        request, "accounts/all_tokens.html", context, token=NewCollectorToken, scim=NewScimToken, revoke=Revoke
+    )

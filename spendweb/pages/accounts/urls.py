@@ -8,18 +8,29 @@ from allauth.socialaccount.providers.openid_connect import views as openid_conne
 from django.urls import path, re_path
 
 from spendweb.accounts.oidc import PROVIDER_ID
-from spendweb.pages.accounts import account, audit, entrance, importing, organisation, people, person, teams, tokens
+from spendweb.pages.accounts import (
+    account,
+    audit,
+    importing,
+    invitations,
+    organisation,
+    people,
+    person,
+    sign_in,
+    teams,
+    tokens,
+)
 
 SSO = {"provider_id": PROVIDER_ID}
 
 urlpatterns = [
-    path("setup/<str:secret>", entrance.setup, name="setup"),
-    path("join/<str:secret>", entrance.join, name="join"),
-    path("admin/login/", entrance.admin_login, name="admin-login"),
+    path("setup/<str:secret>", sign_in.setup, name="setup"),
+    path("join/<str:secret>", sign_in.join, name="join"),
+    path("admin/login/", sign_in.admin_login, name="admin-login"),
     path("login", allauth.login, name="account_login"),
     path("login/code", mfa.authenticate, name="mfa_authenticate"),
     path("login/deactivated", allauth.account_inactive, name="account_inactive"),
-    path("login/sso", entrance.single_sign_on, SSO, name="openid_connect_login"),
+    path("login/sso", sign_in.single_sign_on, SSO, name="openid_connect_login"),
     path("login/sso/callback", openid_connect.callback, SSO, name="openid_connect_callback"),
     path("logout", allauth.logout, name="account_logout"),
     path("reset", allauth.password_reset, name="account_reset_password"),
@@ -32,7 +43,7 @@ urlpatterns = [
     ),
     path("account", account.account, name="account"),
     path("account/tokens", tokens.own_tokens, name="account-tokens"),
-    path("account/password", entrance.change_password, name="account_change_password"),
+    path("account/password", sign_in.change_password, name="account_change_password"),
     path("account/confirm", allauth.reauthenticate, name="account_reauthenticate"),
     path("account/confirm/code", mfa.reauthenticate, name="mfa_reauthenticate"),
     path("account/two-factor", mfa.index, name="mfa_index"),
@@ -44,6 +55,7 @@ urlpatterns = [
     path("settings", organisation.settings_page, name="settings"),
     path("settings/people", people.people_list, name="settings-people"),
     path("settings/people/import", importing.import_page, name="settings-import"),
+    path("settings/people/invite", invitations.invite_page, name="settings-invite"),
     path("settings/people/<int:pk>", person.person_page, name="settings-person"),
     path("settings/teams", teams.team_list, name="settings-teams"),
     path("settings/teams/<int:pk>", teams.team_page, name="settings-team"),

@@ -1,1 +1,1 @@
-"""Pages for seats, plan windows, plans, billing rules and settling unknown billing."""
+"""Pages for seats, plan limits, plans, billing rules and usage of unknown billing."""

@@ -14,13 +14,13 @@ from django.views.decorators.http import require_safe
 
 from spendweb.audit.log import record
 from spendweb.pages.review.scope import Scope, explains_bad_queries, read_scope
-from spendweb.reports.anonymity import TooFewPeople
 from spendweb.reports.export import FIGURE_HEADINGS, csv_response, figure_cells
 from spendweb.reports.fees import FEE_FILTERS, fees
 from spendweb.reports.periods import Period
 from spendweb.reports.query import ReportQuery, run_report
 from spendweb.reports.seats import Line, seat_report
 from spendweb.reports.wording import CENT
+from spendweb.visibility import TooFewPeople
 
 PAGE_SIZE = 100
 DEFAULT_DAYS = 30
@@ -42,7 +42,8 @@ def seats(request: HttpRequest) -> HttpResponse:
     }
     with suppress(TooFewPeople):
         query = ReportQuery.over(scope.period, scope.viewer.zone, **scope.filters, column=["subscription"])
-        context["totals"] = run_report(query, scope.viewer).totals
+        used = run_report(query, scope.viewer)
+        context |= {"totals": None if "subscription" in used.withheld else used.totals, "is_partial": used.is_partial}
     return render(request, "plans/seats.html", context)
 
 
@@ -52,11 +53,11 @@ def seats_csv(request: HttpRequest) -> HttpResponseBase:
     scope = _scope(request)
     report = seat_report(scope.period, scope.filters, scope.viewer, scope.today)
     record(scope.user, "exports", "exported", "Seats", after={"from": scope.period.first, "to": scope.period.last})
-    return csv_response(f"seats-{scope.period.first}.csv", HEADINGS, map(_cells, report.lines))
+    return csv_response(f"seats-{scope.period.first}-to-{scope.period.last}.csv", HEADINGS, map(_cells, report.lines))
 
 
 def _cells(line: Line) -> list[Any]:
-    """A fee that nobody paid has a column of its own, so that the other one adds up to real money."""
+    """A fee that nobody paid has its own column, so that `fee_usd` adds up to what was paid."""
     fee = line.fee_usd.quantize(CENT, ROUND_HALF_UP)
     finding = f"{line.verdict}: {line.doubt}" if line.doubt else str(line.verdict)
     seat = [line.user.email, line.agent, line.plan, line.first, line.last]

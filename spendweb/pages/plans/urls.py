@@ -1,25 +1,26 @@
-from django.urls import URLPattern, path, re_path
+from django.urls import URLPattern, path
 
-from spendweb.pages.plans import editing, lists, seats, settling, windows
+from spendweb.pages.plans import editing, lists, seats, unknown_billing, windows
 
 
 def _editing(prefix: str, name: str, kind: editing.Kind) -> list[URLPattern]:
-    row = rf"^{prefix}/(?P<pk>[0-9]{{1,18}})"
     return [
         path(f"{prefix}/add", editing.edit, {"kind": kind}, name=f"{name}-add"),
-        re_path(f"{row}$", editing.edit, {"kind": kind}, name=f"{name}-edit"),
-        re_path(f"{row}/delete$", editing.delete, {"kind": kind}, name=f"{name}-delete"),
+        path(f"{prefix}/<int:pk>", editing.edit, {"kind": kind}, name=f"{name}-edit"),
     ]
 
 
 urlpatterns = [
-    path("billing/settle", settling.settle, name="settle"),
-    path("billing/settling", settling.settling, name="settling"),
+    path("billing/settle", unknown_billing.unknown_billing, name="unknown-billing"),
+    path("billing/saved", unknown_billing.answer_saved, name="billing-saved"),
+    path("billing/correct", editing.correct_own_billing, name="billing-correction-add"),
+    path("billing/correct/<int:pk>", editing.correct_own_billing, name="billing-correction-edit"),
     path("seats", seats.seats, name="seats"),
     path("seats.csv", seats.seats_csv, name="seats-csv"),
     path("seats/windows", windows.window_list, name="plan-windows"),
     path("seats/assigned", lists.seat_list, name="seat-list"),
     path("seats/plans", lists.plan_list, name="plans"),
+    path("seats/plans/usage", editing.plan_question, name="plan-question"),
     path("seats/rules", lists.rule_list, name="billing-rules"),
     *_editing("seats/assigned", "seat", editing.SEATS),
     *_editing("seats/plans", "plan", editing.PLANS),

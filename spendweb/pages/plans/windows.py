@@ -1,4 +1,4 @@
-"""The list of plan windows, and one person's use in five-hour blocks."""
+"""The list of plan limits, and one person's use in five-hour blocks."""
 
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
@@ -10,8 +10,7 @@ from spendweb.pages.accounts.guards import signed_in
 from spendweb.pages.review.dimensions import read_filter
 from spendweb.pages.review.scope import explains_bad_queries
 from spendweb.pages.ui.charts import Chart, Series
-from spendweb.pages.ui.zone import organisation_of
-from spendweb.reports.viewer import Viewer
+from spendweb.pages.ui.viewer import viewer_of
 from spendweb.reports.windows import BLOCK, Block, blocks, windows
 
 PAGE_SIZE = 50
@@ -21,7 +20,7 @@ PAGE_SIZE = 50
 @explains_bad_queries
 def window_list(request: HttpRequest) -> HttpResponse:
     user, now = signed_in(request), timezone.now()
-    viewer = Viewer.of(user, organisation=organisation_of(request))
+    viewer = viewer_of(request)
     person = read_filter("user", request.GET.get("user") or str(user.pk), viewer)
     found = windows(viewer, now)
     if request.GET.get("user"):
@@ -34,7 +33,7 @@ def window_list(request: HttpRequest) -> HttpResponse:
         "viewer": viewer,
         "person": person,
         "page": Paginator(current, PAGE_SIZE).get_page(request.GET.get("page")),
-        "untold": [window for window in found if not window.is_current],
+        "without_data": [window for window in found if not window.is_current],
         "agents": [(agent, _chart(agent, chain), chain[-1]) for agent, chain in chains.items()],
     }
     return render(request, "plans/windows.html", context)

@@ -38,6 +38,7 @@ class Change(forms.Form):
     button = "Save"
     style = "primary"  # The button's CSS class.
     preview_template = ""  # With one, the change is saved only after its preview was confirmed.
+    preview_button = "Preview"
     audited = True  # False only for a person's own preferences and notes.
 
     def __init__(self, request: HttpRequest, subject: Any = None, *, action: str = "", bound: bool = False) -> None:
@@ -77,7 +78,7 @@ class Change(forms.Form):
     @property
     def fingerprint(self) -> str:
         """Ties a confirmation to the values that were previewed."""
-        return _digest({field.name: field.data for field in self})
+        return _digest({field.name: _digest(field.data) for field in self if not field.field.disabled})
 
     def submit(self) -> SafeString:
         context = {"form": self, "csrf_token": get_token(self.request), "seen": json.dumps(self.seen)}

@@ -1,13 +1,16 @@
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
 
+from pricing.book.models import Repricing
 from pricing.plans.models import Plan, Seat
-from spendweb.accounts import addresses, teams
+from spendweb.accounts import addresses, erasure, teams
 from spendweb.accounts.importing import import_people
 from spendweb.accounts.models import Organisation, Team, User
 from spendweb.audit.models import Entry
+from spendweb.cost_centres import rules
+from spendweb.cost_centres.models import Allocation
 from spendweb.sheets import SheetError
 from tests.factories import JUNE, person
 
@@ -52,17 +55,17 @@ def test_the_preview_saves_nothing_and_says_what_the_import_does():
 def test_importing_again_changes_nothing():
     run(STAFF)
     entries, again = Entry.objects.count(), run(STAFF)
-    assert (again.changes, again.unchanged, Entry.objects.count()) == ([], 3, entries)
+    assert (again.changes, again.warnings, again.unchanged, Entry.objects.count()) == ([], [], 3, entries + 1)
 
 
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("bob,,,,", "Line 3, column email: “bob” is not a mail address."),
-        ("bob@example.com,boss,,,", "Line 3, column role: “boss” is not one of: member, lead, admin."),
+        ("bob,,,,", "Line 3, column email: “bob” is not an email address."),
+        ("bob@example.com,boss,,,", "Line 3, column role: “boss” is not one of: member, finance, lead, admin."),
         ("bob@example.com,,Medium,,", "Line 3, column plan: “Medium” is not one of the plans: Large, Small."),
         ("bob@example.com,,Small,-1,", "Line 3, column fee: “-1” is not dollars and cents from 0 to 1,000,000."),
-        ("bob@example.com,,Small,,2020-01-01", "Line 3: The end must be after the start."),
+        ("bob@example.com,,Small,,2020-01-01", "Line 3: The seat’s last day is before its first."),
         ("root@example.com,member,,,", "Line 3: root@example.com is the last admin. Make someone else an admin first."),
     ],
 )
@@ -73,5 +76,46 @@ def test_one_bad_row_is_named_and_stops_the_whole_file(row, message):
 
 
 def test_a_file_past_the_limit_is_refused_before_any_row_is_tried(django_assert_num_queries):
-    with pytest.raises(SheetError, match="more than 500 rows"), django_assert_num_queries(0):
-        run("email\n" + "ann@example.com\n" * 501)
+    with pytest.raises(SheetError, match="more than 5,000 rows"), django_assert_num_queries(0):
+        run("email\n" + "ann@example.com\n" * 5001)
+
+
+def test_five_hundred_people_take_few_queries_and_queue_one_repricing(django_assert_max_num_queries):
+    rows = "".join(f"p{n}@example.com,Person {n},Team {n % 2},Small,R&D,46113\n" for n in range(500))
+    with django_assert_max_num_queries(70):
+        run(f"email,name,team,plan,cost center,from\n{rows}Total,500,,,,\n")
+    assert (Seat.objects.count(), Allocation.objects.count(), Repricing.objects.count()) == (500, 500, 1)
+    assert teams.history_of(addresses.owner_of("p1@example.com")) == ["Team 1 from 2026-04-01"]
+
+
+def test_an_old_file_undoes_no_transfer_and_no_change_of_seat_or_cost_centre():
+    old = "email,team,plan,cost centre\nann@example.com,Web,Small,Sales\n"
+    run(old)
+    run("email,team,plan,cost centre,from\nann@example.com,Data,Large,Research,2026-06-10\n")
+    again = run(old)
+    assert (again.changes, [len(warnings) for _, _, warnings in again.warnings]) == ([], [3])
+    assert teams.history_of(person()) == ["Web until 2026-06-09", "Data from 2026-06-10"]
+    assert [str(rules.rule_on(person(), date(2026, 6, day)).cost_centre) for day in (9, 12)] == ["Sales", "Research"]
+
+
+def test_an_old_file_does_not_bring_back_an_erased_person():
+    run(STAFF)
+    erasure.erase(addresses.owner_of("bob@example.com"), now=JUNE, actor=None)
+    ((line, _, (warning,)),) = run(STAFF).warnings
+    assert (line, "was erased" in warning, addresses.owner_of("bob@example.com")) == (5, True, None)
+
+
+def test_the_preview_warns_that_a_start_date_would_rewrite_team_history():
+    run(STAFF)
+    preview = run("Email,Department,Start date\nann@example.com,Data,2019-03-01\n", apply=False)
+    assert "joined the company" in preview.file_warning
+    assert preview.warnings[0][2] == ["This changes the past: their usage since 2019-03-01 moves from Web to Data."]
+
+
+def test_a_seat_for_one_month_interrupts_the_ongoing_one():
+    text = "email,plan,from,until\nann@example.com,Small,2026-01-01,\nann@example.com,Large,2026-11-01,2026-11-30\n"
+    assert run(text).changes[-1][2] == [
+        "Seat: Small at $20.00 a month from 2026-01-01 until 2026-10-31, "
+        "then Large at $100.00 a month from 2026-11-01 until 2026-11-30, then Small at $20.00 a month from 2026-12-01"
+    ]
+    assert (run(text).changes, Seat.objects.count()) == ([], 3)

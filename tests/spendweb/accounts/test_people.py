@@ -56,6 +56,15 @@ def test_the_last_admin_cannot_be_removed(remove):
     assert list(people.admins()) == [successor]
 
 
+def test_the_last_admin_cannot_step_down_for_one_who_has_never_signed_in(client):
+    ann, bob = person(role="admin", last_login=JUNE), person("bob@example.com", "admin")
+    with pytest.raises(ValidationError, match="only admin who has signed in"):
+        people.update(ann, actor=ann, role="member")
+    client.force_login(bob)
+    people.update(ann, actor=ann, role="member")
+    assert list(people.admins()) == [bob]
+
+
 def test_deactivating_ends_every_way_in_and_reactivating_brings_none_back(client):
     ann = person()
     _, secret = tokens.issue(ann, now=JUNE)

@@ -7,6 +7,7 @@ from spendweb.audit.log import record
 from spendweb.audit.models import Entry
 from spendweb.audit.redaction import forget
 from spendweb.audit.search import matching_all
+from tests.factories import person
 
 pytestmark = pytest.mark.django_db
 ERASING = "SET LOCAL spendweb.erasing = 'on';"
@@ -52,4 +53,16 @@ def test_forgetting_blanks_one_person_and_nobody_else():
         ("[erased]", "Claude Max for joann@example.com", None, {"note": '100%_ "a\\b"'}),
         ("", "[erased]", {"name": "[erased]"}, {"name": "[erased]"}),
         ("", "For [erased]", None, {"who": ["ann@example.com.au"]}),
+    ]
+
+
+def test_forgetting_spares_a_namesake():
+    person("other@example.com", name="Ann Lee")
+    for subject in ("ann@example.com", "other@example.com", "For Ann Lee"):
+        record("ann@example.com", "people", "create", subject, after={"name": "Ann Lee"})
+    forget(["ann@example.com"], ["Ann Lee"])
+    assert list(Entry.objects.order_by("pk").values_list("actor", "subject", "after__name")) == [
+        ("[erased]", "[erased]", "[erased]"),
+        ("[erased]", "other@example.com", "Ann Lee"),
+        ("[erased]", "For Ann Lee", "Ann Lee"),
     ]

@@ -8,7 +8,7 @@ from spendweb.accounts.models import Membership, Team
 from spendweb.reports.fees import Fees, fees
 from spendweb.reports.periods import Period
 from spendweb.reports.seats import Verdict, seat_report
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import Viewer
 from tests.factories import person, sonnet_card
 from tests.support.seats import hide_people, plan, seat, use
 
@@ -93,7 +93,7 @@ def test_a_seat_is_not_called_wasted_where_its_use_cannot_be_told():
     seat("ann"), seat("bob"), seat("cy", "2026-06-28")
     use("ann", 3, model="unheard-of")
     use("bob", 3, agent="opencode")
-    assert [verdict for _, _, verdict, _ in verdicts()] == [Verdict.CANNOT_TELL] * 3
+    assert [verdict for _, _, verdict, _ in verdicts()] == [Verdict.NOT_ENOUGH_DATA] * 3
 
 
 def test_the_tokens_of_a_usage_billed_seat_are_no_api_key():
@@ -109,18 +109,13 @@ def test_a_member_gets_only_their_own_seat():
     assert [(each.people, each.at_stake_usd) for each in report.findings if each.people] == [(1, 90)]
 
 
-def test_while_people_are_hidden_fees_and_findings_need_five_of_them():
+def test_while_people_are_hidden_fees_need_five_of_them_and_findings_cover_only_the_reader():
     hide_people()
     for number in range(4):
         seat(f"p{number}")
-
-    def seen():
-        report = seat_report(JUNE, {}, lead(), TODAY)
-        assert not report.lines
-        assert not any(each.named for each in report.findings)
-        return fees(JUNE, {}, lead(), TODAY), [(each.people, each.at_stake_usd) for each in report.findings]
-
-    assert seen() == (None, [(None, 0)] * 4)
+    assert fees(JUNE, {}, lead(), TODAY) is None
     seat("p4"), seat("p5")
-    use("p5", 1200, billing=METERED)
-    assert seen() == (Fees(540, 6), [(None, 0), (5, 450), (None, 0), (None, 0)])
+    assert fees(JUNE, {}, lead(), TODAY).usd == 540
+    lead(), seat("lead")
+    report = seat_report(JUNE, {}, lead(), TODAY)
+    assert [(each.people, each.at_stake_usd) for each in report.findings] == [(0, 0), (1, 90), (0, 0), (0, 0)]

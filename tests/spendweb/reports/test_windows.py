@@ -2,8 +2,8 @@ import pytest
 from django.core.exceptions import PermissionDenied
 
 from ingest.records import Billing, WindowReading
-from spendweb.reports.viewer import Viewer
 from spendweb.reports.windows import blocks, windows
+from spendweb.visibility import Viewer
 from tests.factories import person, record
 from tests.support.pricing import at
 from tests.support.seats import hide_people, seat, use

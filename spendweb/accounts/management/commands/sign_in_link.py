@@ -4,15 +4,15 @@ from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.utils import timezone
 
-from spendweb.accounts import addresses, links, second_factor
+from spendweb.accounts import addresses, links, two_factor
 
 
 class Command(BaseCommand):
-    help = "Print a one-time link at which a person chooses a new password: the way back in for a locked-out admin."
+    help = "Print a one-time link at which a person chooses a new password. Use it when no admin can sign in."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--email", required=True)
-        parser.add_argument("--remove-totp", action="store_true", help="also remove their second factor")
+        parser.add_argument("--remove-totp", action="store_true", help="also turn off their two-factor authentication")
 
     def handle(self, *args: Any, email: str, remove_totp: bool, **options: Any) -> None:
         try:
@@ -23,5 +23,5 @@ class Command(BaseCommand):
         except ValidationError as error:
             raise CommandError(" ".join(error.messages)) from error
         if remove_totp:
-            second_factor.remove(user, actor=None)
+            two_factor.remove(user, actor=None)
         self.stdout.write(link)

@@ -8,20 +8,17 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from ingest.records import Billing
 from spendweb.accounts import addresses, organisation, teams, tokens
-from spendweb.accounts.models import Team, Token, User
+from spendweb.accounts.models import Organisation, Team, Token, User
 from spendweb.audit.models import Entry
-from spendweb.pages.accounts.person import ACTIONS
-from tests.factories import JUNE, person
+from spendweb.pages.accounts.person import CHANGES
+from tests.factories import JUNE, person, sonnet_card
+from tests.support.forms import OpenForm, browser_of, confirm, save, submit
+from tests.support.seats import hide_people, use
 
 pytestmark = pytest.mark.django_db
 NEW_TOKEN = {"action": "token", "name": "Laptop", "role": "member", "billing": "metered", "days": 30}
-
-
-def browser_of(user):
-    client = Client()
-    client.force_login(user)
-    return client
 
 
 @pytest.fixture
@@ -48,10 +45,10 @@ def test_a_member_makes_and_revokes_only_push_tokens_of_their_own():
 
 def test_a_person_opts_in_to_the_weekly_mail_and_sees_what_admins_did_in_their_name(admin):
     ann = browser_of(person())
-    ann.post("/account", {"action": "save", "name": "Ann", "wants_weekly_mail": "on", "role": "admin"})
+    submit(ann, "/account", name="Ann", wants_weekly_mail="on", role="admin")
     assert (person().name, person().wants_weekly_mail, person().role) == ("Ann", True, "member")
     admin.post(f"/settings/people/{person().pk}", NEW_TOKEN)
-    assert "<td>root@example.com</td><td>Create token" in ann.get("/account").text
+    assert re.search(r"root@example.com</td>\s*<td[^>]*>\s*Create token", ann.get("/account").text)
 
 
 def test_an_admin_invites_into_a_team_and_makes_a_collector_token(admin):
@@ -65,14 +62,70 @@ def test_an_admin_invites_into_a_team_and_makes_a_collector_token(admin):
     assert (token.is_collector, token.user.is_bot, token.effective_role) == (True, True, "member")
 
 
-def test_an_admin_merges_and_then_erases_after_confirming(admin):
-    ann, bob = person(), person("bob@example.com")
-    page = admin.post(f"/settings/people/{bob.pk}", {"action": "merge", "target": "ANN@example.com"}).url
-    assert "To confirm" in admin.post(page, {"action": "erase", "confirmation": "yes"}).text
+def test_merging_and_erasing_name_the_people_and_show_their_figures_first(admin):
+    sonnet_card()
+    ann, bob = person(name="Ann Lee"), person("bob@example.com")
+    use("ann", 3, billing=Billing.METERED), use("bob", 12, billing=Billing.METERED)
+    preview = submit(admin, f"/settings/people/{bob.pk}", "merge", target="ANN@example.com")
+    assert all(text in preview.text for text in ("Ann Lee (ann@example.com) stays", "$3.00", "$12.00"))
+    assert addresses.owner_of("bob@example.com") == bob
+    page = confirm(preview, "merge").url
+    assert "To erase them, type" in submit(admin, page, "erase", confirmation="yes").text
     assert addresses.owner_of("bob@example.com") == ann
-    admin.post(page, {"action": "erase", "confirmation": ann.email})
+    preview = submit(admin, page, "erase", confirmation=ann.email)
+    assert "$15.00" in preview.text
+    confirm(preview, "erase")
     assert addresses.owner_of("bob@example.com") is None
-    assert admin.get(f"/settings/people/{User.objects.get(is_erased=True).pk}").status_code == 404
+    assert admin.get(page).status_code == 404
+
+
+def test_a_preview_of_a_hidden_persons_transfer_or_erasure_has_no_figures(admin):
+    sonnet_card(), hide_people(), use("ann", 3, billing=Billing.METERED)
+    page, team = f"/settings/people/{person().pk}", teams.create("Web", actor=None)
+    for action, values in (("transfer", {"team": team.pk}), ("erase", {"confirmation": person().email})):
+        preview = submit(admin, page, action, **values).text
+        assert ("figures are not shown" in preview, "$3" in preview) == (True, False)
+
+
+def test_a_transfer_is_moved_to_a_later_day_and_a_mistaken_one_is_removed(admin):
+    page, (web, data) = f"/settings/people/{person().pk}", (teams.create(n, actor=None) for n in ("Web", "Data"))
+    save(admin, page, "transfer", team=web.pk)
+    save(admin, page, "transfer", team=data.pk, first_day="2026-06-01")
+    save(admin, page, "transfer", team=data.pk, first_day="2026-07-01")
+    assert teams.history_of(person()) == ["Web until 2026-06-30", "Data from 2026-07-01"]
+    save(admin, page, "remove_membership")
+    assert teams.history_of(person()) == ["Web until 2026-06-30"]
+
+
+def test_an_old_settings_tab_does_not_make_hidden_people_visible_again(admin):
+    page = admin.get("/settings")
+    submit(admin, "/settings", "save", people="hidden")
+    confirm(OpenForm(page, "retention").send(upload_retention_days=30, request_retention_months=13), "retention")
+    assert OpenForm(page, "save").send(organisation_name="Acme").status_code == 409
+    current = Organisation.current()
+    assert (current.people_visible, current.upload_retention_days, current.request_retention_months) == (False, 30, 13)
+
+
+def test_fixing_a_name_in_an_old_tab_does_not_restore_a_role(admin):
+    page = f"/settings/people/{person(role='lead').pk}"
+    old_tab = OpenForm(admin.get(page), "save")
+    submit(admin, page, "save", role="member")
+    OpenForm(old_tab.send(name="Ann"), "save").send()
+    assert (person().name, person().role) == ("Ann", "member")
+
+
+def test_a_double_click_makes_one_access_token():
+    form = OpenForm(browser_of(person()).get("/account/tokens"), "token")
+    assert secret_in(form.send(name="Laptop")) == secret_in(form.send(name="Laptop"))
+    assert Token.objects.count() == 1
+
+
+def test_a_team_is_deleted_only_after_a_warning(admin):
+    page = f"/settings/teams/{teams.create('Web', actor=None).pk}"
+    preview = submit(admin, page, "delete")
+    assert ("deactivate the team instead" in preview.text, Team.objects.count()) == (True, 1)
+    confirm(preview, "delete")
+    assert not Team.objects.exists()
 
 
 @pytest.mark.parametrize("value", ["", "a\0", "9" * 5000, "0001-01-01"], ids=["empty", "nul", "huge", "year 1"])
@@ -80,10 +133,10 @@ def test_bad_input_in_any_form_is_never_a_server_error(admin, value):
     fields = ("name", "role", "email", "team", "first_day", "last_day", "membership", "token", "target", "days", "q")
     form = dict.fromkeys(fields, value)
     statuses = {
-        admin.post(f"/settings/people/{person().pk}", form | {"action": a}).status_code for a in [*ACTIONS, "x"]
+        admin.post(f"/settings/people/{person().pk}", form | {"action": a}).status_code for a in [*CHANGES, "x"]
     }
     statuses |= {admin.get(path, form | {"page": value}).status_code for path in ("/audit", "/settings/people")}
-    assert statuses <= {200, 302, 400}
+    assert statuses <= {200, 302, 400, 409}
 
 
 def test_an_import_is_previewed_and_then_confirmed(admin):
@@ -91,16 +144,17 @@ def test_an_import_is_previewed_and_then_confirmed(admin):
     preview = admin.post("/settings/people/import", {"file": sheet})
     assert "New person: &lt;b&gt;Zoë&lt;/b&gt;, member" in preview.text
     assert addresses.owner_of("zoe@example.com") is None
-    admin.post("/settings/people/import", {"previewed": preview.context["previewed"]})
+    confirm(preview)
     assert addresses.owner_of("zoe@example.com").name == "<b>Zoë</b>"
-    assert "Choose a CSV file" in admin.post("/settings/people/import").text
+    assert Entry.objects.filter(action="import", actor="root@example.com").exists()
+    assert "Choose a file" in admin.post("/settings/people/import").text
 
 
 def test_the_audit_trail_is_searched_and_its_export_is_audited(admin):
-    admin.post(f"/settings/people/{person().pk}", {"action": "save", "role": "lead"})
-    admin.post("/settings/teams", {"action": "create", "name": "=1+1"})
+    submit(admin, f"/settings/people/{person().pk}", "save", role="lead")
+    admin.post("/settings/teams", {"action": "create", "name": "=1+1"}, follow=True)
     found = admin.get("/audit", {"q": "ann role", "area": "people"}).text
-    assert ("role: member → lead" in found, "=1+1" in found) == (True, False)
+    assert ("Role: member → lead" in found, "=1+1" in found) == (True, False)
     assert ",'=1+1," in b"".join(admin.get("/audit?format=csv").streaming_content).decode()
     assert Entry.objects.first().area == "exports"
 

@@ -156,3 +156,70 @@ def test_someone_from_the_provider_cannot_give_themselves_a_password(db, configu
     configure()
     client.force_login(oidc.admit(ANN))
     assert client.get("/account/password").status_code == 403
+
+
+TENANT = "11111111-2222-3333-4444-555555555555"
+ENTRA = f"https://login.microsoftonline.com/{TENANT}/v2.0"
+GOOGLE = "https://accounts.google.com"
+FROM_ENTRA = {"sub": "1", "iss": ENTRA, "tid": TENANT, "email": "ann@example.com"}
+GUEST = FROM_ENTRA | {"idp": "https://sts.windows.net/99999999-2222-3333-4444-555555555555/"}
+
+
+@pytest.mark.parametrize(
+    ("issuer", "claims", "refusal"),
+    [
+        (ENTRA, FROM_ENTRA, None),
+        (ENTRA, FROM_ENTRA | {"email": None, "preferred_username": "Ann@example.com"}, None),
+        (ENTRA, FROM_ENTRA | {"xms_edov": False}, "not verified"),
+        (ENTRA, FROM_ENTRA | {"acct": 1}, "not verified"),
+        (ENTRA, GUEST, "not verified"),
+        (ENTRA, GUEST | {"email": None, "preferred_username": "ann@example.com"}, "did not send"),
+        (ENTRA, GUEST | {"xms_edov": True}, None),
+        (ENTRA.replace(TENANT, "organizations"), FROM_ENTRA, "not verified"),
+        ("https://id.example.com", FROM_ENTRA | {"xms_edov": True}, "not verified"),
+        (GOOGLE, ANN | {"hd": "example.com"}, None),
+        (GOOGLE, ANN, "not managed"),
+        (GOOGLE, ANN | {"hd": "example.org"}, "not managed"),
+    ],
+)
+def test_each_provider_proves_an_address_in_its_own_way(db, configure, issuer, claims, refusal):
+    configure(issuer)
+    ann = people.find_or_create("ann@example.com")
+    if refusal:
+        with pytest.raises(ValidationError, match=refusal):
+            oidc.admit(claims)
+    else:
+        assert oidc.admit(claims) == ann
+
+
+def test_an_operator_can_vouch_for_a_provider_that_verifies_no_address(db, configure):
+    configure(TRUST_EMAILS="true")
+    assert oidc.admit(ANN | {"email_verified": False}).email == "ann@example.com"
+
+
+@pytest.mark.parametrize("too_many", [{"_claim_names": {"groups": "src1"}}, {"hasgroups": True}])
+def test_an_admin_with_too_many_groups_to_list_stays_an_admin(db, configure, too_many):
+    configure(ENTRA, MEMBER_GROUPS="staff")
+    people.find_or_create("root@example.com", role="admin")
+    with pytest.raises(ValidationError, match="too many groups"):
+        oidc.admit(FROM_ENTRA | too_many)
+    oidc.admit(FROM_ENTRA | {"groups": ["it"]})
+    assert oidc.admit(FROM_ENTRA | too_many).role == "admin"
+    assert oidc.admit(FROM_ENTRA | {"groups": ["staff"]}).role == "member"
+
+
+def test_an_absent_groups_claim_neither_demotes_a_lead_nor_lets_them_in(db, configure):
+    configure()
+    oidc.admit(ANN | {"groups": ["leads"]})
+    with pytest.raises(ValidationError, match="sent no groups"):
+        oidc.admit(ANN | {"groups": None})
+    assert User.objects.get().role == "lead"
+    assert oidc.admit(ANN | {"groups": []}).role == oidc.admit(ANN | {"groups": None}).role == "member"
+
+
+def test_the_finance_role_follows_groups_only_once_it_has_its_own(db, configure):
+    configure(LEAD_GROUPS="leads")
+    people.find_or_create("ann@example.com", role="finance")
+    assert oidc.admit(ANN).role == "finance"
+    configure(LEAD_GROUPS="leads", FINANCE_GROUPS="money")
+    assert [oidc.admit(ANN | {"groups": groups}).role for groups in (["staff"], ["money"])] == ["member", "finance"]

@@ -11,7 +11,10 @@ from pricing.plans import changes
 from pricing.plans.models import BillingRule, Plan, Seat
 from spendweb.accounts.models import Organisation
 from spendweb.audit.models import Entry
+from spendweb.visibility import NO_PREVIEW
 from tests.factories import person, record, sonnet_card
+from tests.support import forms
+from tests.support.forms import OpenForm, submit
 from tests.support.pricing import at
 from tests.support.seats import hide_people, plan, seat, use
 
@@ -24,9 +27,9 @@ def _admin(client, db):
     client.force_login(person("boss@example.com", "admin"))
 
 
-def confirm(client, path, form):
-    shown = client.post(path, form) if form else client.get(path)
-    assert client.post(path, form | {"save": shown.context["fingerprint"]}).status_code == 302
+def confirm(client, path, form, action="save"):
+    shown = submit(client, path, action, **form)
+    assert forms.confirm(shown, action).status_code == 302
     reprice_waiting()
     return shown
 
@@ -49,7 +52,7 @@ def test_a_seat_covers_its_first_and_last_day_in_the_organisations_zone_as_previ
     assert 'value="2026-06-20"' in client.get(path).text
     confirm(client, path, form | {"last_day": "2026-06-19"})
     assert columns() == ["unpriced", "subscription", "unpriced", "unpriced"]
-    confirm(client, f"{path}/delete", {})
+    confirm(client, path, {}, "remove")
     assert columns() == ["unpriced"] * 4
 
 
@@ -60,6 +63,54 @@ def test_a_new_seat_ends_the_one_before_unless_both_are_kept(client, extra, end)
     confirm(client, "/seats/assigned/add", form | extra)
     earlier.refresh_from_db()
     assert (earlier.valid_to, Seat.objects.count()) == (end, 2)
+
+
+def test_the_ongoing_seat_resumes_after_a_seat_for_november(client):
+    seat("ann")
+    form = {"user": person().pk, "plan": plan("Ultra", 200).pk, "first_day": "2026-11-01", "last_day": "2026-11-30"}
+    confirm(client, "/seats/assigned/add", form)
+    assert list(Seat.objects.order_by("valid_from").values_list("monthly_fee_usd", "valid_from", "valid_to")) == [
+        (90, at("2026-01-01"), at("2026-11-01")),
+        (200, at("2026-11-01"), at("2026-12-01")),
+        (90, at("2026-12-01"), None),
+    ]
+
+
+def test_a_double_click_adds_one_seat(client):
+    preview = submit(client, "/seats/assigned/add", user=person().pk, plan=plan().pk, keep_others="on")
+    form = OpenForm(preview)
+    assert ([form.send().status_code for _ in range(2)], Seat.objects.count()) == ([302, 302], 1)
+
+
+def test_a_new_default_plan_takes_over_and_a_rule_for_everyone_cannot_override(client):
+    plan(is_default=True)
+    confirm(client, "/seats/plans/add", {"name": "Enterprise", "agent": "claude-code", "default": "on"})
+    assert Plan.objects.get(is_default=True).name == "Enterprise"
+    assert "can only cover unknown billing" in submit(client, "/seats/rules/add", agent="codex", billing="metered").text
+
+
+def test_the_plan_question_is_asked_once_there_is_subscription_usage_and_until_it_is_answered(client):
+    question = "charge for usage on top of the seat price?"
+    use("bob", 3, billing=Billing.METERED)
+    assert question not in client.get(f"/{JUNE}").text
+    use("ann", 3, "2026-06-13"), use("ann", 3, "2026-06-14", agent="codex")
+    assert question in client.get(f"/{JUNE}").text
+    confirm(client, "/seats/plans/usage", {"usage_billed": ["claude-code"]})
+    assert columns() == ["measured", "measured", "subscription"]
+    assert question not in client.get(f"/{JUNE}").text
+
+
+def test_a_member_corrects_their_own_declaration_for_some_days_but_not_a_recorded_sign_in(client):
+    use("ann", 3, "2026-06-01"), use("ann", 6, "2026-06-12"), use("bob", 9, "2026-06-14")
+    use("ann", 12, "2026-06-13", evidence=Billing.SUBSCRIPTION)
+    client.force_login(person())
+    form = {"billing": "metered", "first_day": "2026-06-10", "user": person("bob@example.com").pk}
+    assert confirm(client, "/billing/correct", form).context["preview"].after["measured"].usd == 6
+    assert columns() == ["subscription", "measured", "subscription", "subscription"]
+    confirm(client, f"/billing/correct/{BillingRule.objects.get().pk}", {}, "remove")
+    assert columns() == ["subscription"] * 4
+    changes.save(admins_rule := BillingRule(user=person(), billing="metered"), None)
+    assert client.get(f"/billing/correct/{admins_rule.pk}").status_code == 404
 
 
 def test_a_usage_billed_default_plan_and_a_dated_rule_move_the_past(client):
@@ -75,8 +126,8 @@ def test_a_usage_billed_default_plan_and_a_dated_rule_move_the_past(client):
     ("wrong", "message"),
     [
         ({"last_day": "2026-06-10"}, "before the first"),
-        ({"first_day": "0001-01-01"}, "2000"),
-        ({"last_day": "9999-12-31"}, "2099"),
+        ({"first_day": "0001-01-01"}, "1970"),
+        ({"last_day": "2150-12-31"}, "2099"),
         ({"monthly_fee_usd": "-1"}, "greater than or equal to 0"),
         ({"monthly_fee_usd": "1e30"}, "digits"),
         ({"monthly_fee_usd": ""}, "no standard one"),
@@ -88,11 +139,11 @@ def test_a_bad_seat_is_refused_with_the_cause(client, wrong, message):
     form = {"user": person().pk, "plan": plan(fee=None).pk, "first_day": "2026-06-11", "monthly_fee_usd": "5"}
     page = client.post("/seats/assigned/add", form | wrong)
     assert message in page.text
-    assert "fingerprint" not in page.context
+    assert page.status_code == 400
 
 
 def test_a_plan_with_seats_is_not_deleted(client):
-    assert "still has seats" in client.get(f"/seats/plans/{seat('ann').plan_id}/delete").text
+    assert "still has seats" in submit(client, f"/seats/plans/{seat('ann').plan_id}", "remove").text
     assert Plan.objects.exists()
 
 
@@ -101,8 +152,9 @@ def test_a_preview_does_not_tell_whether_a_hidden_person_worked_on_a_day(client)
     use("ann", 3)
     for day in ("2026-06-11", "2026-06-12"):
         rule = {"user": person().pk, "billing": "metered", "first_day": day, "last_day": day}
-        shown = client.post("/seats/rules/add", rule).context
-        assert (shown["preview"], bool(shown["fingerprint"])) == (None, True)
+        shown = client.post("/seats/rules/add", rule).text
+        assert NO_PREVIEW in shown
+        assert "would change" not in shown
 
 
 def test_fees_stand_beside_the_subscription_column_and_in_no_total(client):
@@ -143,7 +195,7 @@ def test_another_persons_seat_shows_only_to_those_who_see_people(client, role, h
         assert client.get(f"{path}?user={person().pk}").status_code == (200 if sees_people else 403)
     assert "ann@" not in client.get("/seats/rules").text
     assert client.get("/seats/plans").status_code == (200 if role == "lead" else 403)
-    for path in ("assigned", "assigned/add", "plans/add", "rules/add", f"assigned/{Seat.objects.get().pk}/delete"):
+    for path in ("assigned", "assigned/add", "plans/add", "rules/add", f"assigned/{Seat.objects.get().pk}"):
         assert client.get(f"/seats/{path}").status_code == 403
 
 
@@ -153,4 +205,4 @@ def test_the_fullest_windows_come_first_and_those_that_have_passed_are_apart(cli
         record(person(f"{name}@example.com"), windows=[WindowReading("codex", 300, percent, resets_at, now - 2 * hour)])
     reply = client.get("/seats/windows")
     assert [window.user.email for window in reply.context["page"]] == ["cy@example.com", "bob@example.com"]
-    assert "Cannot tell for 1 more" in reply.text and "99%" not in reply.text
+    assert "No data for 1 more" in reply.text and "99%" not in reply.text
