@@ -1,18 +1,21 @@
 """Changes the cost centre rules. Each change is audited in the caller's transaction."""
 
+from collections.abc import Mapping
 from datetime import date, timedelta
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Model, QuerySet
 
-from spendweb.audit.log import record
+from spendweb.audit.log import new_entry, record
+from spendweb.audit.models import Entry
 from spendweb.cost_centres.models import UNALLOCATED, Allocation, CostCentre
 
 BILLED_NOT_SEEN = "Billed but not seen"
 # Statements and reports have rows of their own with these names.
 RESERVED_NAMES = {name.lower() for name in (UNALLOCATED, BILLED_NOT_SEEN, "Small groups", "Total")}
 MAX_NAME_LENGTH = 200
+YEARS = range(1970, 2200)
 
 
 def clean_name(name: str) -> str:
@@ -40,8 +43,9 @@ def allocate(subject: Model, name: str, first_day: date | None, *, actor: object
 
     Without a day, the rule replaces all of the subject's rules. A cost centre is created if its name is new.
     """
-    name = clean_name(name)
-    centre = CostCentre.objects.get_or_create(name__iexact=name, defaults={"name": name})[0]
+    if first_day and first_day.year not in YEARS:
+        raise ValidationError(f"Enter a date between {YEARS[0]} and {YEARS[-1]}.")
+    centre = _centre(name)
     type(subject)._default_manager.select_for_update(no_key=True).get(pk=subject.pk)
     rules = rules_of(subject)
     before = _described(rules)
@@ -63,6 +67,20 @@ def allocate(subject: Model, name: str, first_day: date | None, *, actor: object
     )
     record(actor, "cost centres", "allocated", subject, before, _described(rules))
     return rule
+
+
+@transaction.atomic
+def allocate_first(rules: Mapping[Model, tuple[str, date | None]], *, actor: object) -> None:
+    """`allocate` in a few queries, for many subjects that have no rule yet."""
+    centres = {name: _centre(name) for name in dict.fromkeys(name for name, _ in rules.values())}
+    Allocation.objects.bulk_create(
+        Allocation(cost_centre=centres[name], first_day=day, **_pointing_at(subject))
+        for subject, (name, day) in rules.items()
+    )
+    Entry.objects.bulk_create(
+        new_entry(actor, "cost centres", "allocated", subject, after={"cost centres": _span(centres[name], day, None)})
+        for subject, (name, day) in rules.items()
+    )
 
 
 @transaction.atomic
@@ -88,10 +106,19 @@ def remove(rule: Allocation, *, actor: object) -> None:
     record(actor, "cost centres", "removed rule", rule.subject, before, _described(rules))
 
 
+def _centre(name: str) -> CostCentre:
+    name = clean_name(name)
+    return CostCentre.objects.get_or_create(name__iexact=name, defaults={"name": name})[0]
+
+
 def _pointing_at(subject: Model) -> dict[str, Model]:
     return {str(subject._meta.model_name): subject}
 
 
 def _described(rules: QuerySet[Allocation]) -> dict[str, str]:
     spans = rules.order_by("last_day").values_list("cost_centre__name", "first_day", "last_day")
-    return {"cost centres": "; ".join(f"{name} ({first or '…'} to {last or '…'})" for name, first, last in spans)}
+    return {"cost centres": "; ".join(_span(*span) for span in spans)}
+
+
+def _span(centre: object, first: date | None, last: date | None) -> str:
+    return f"{centre} ({first or '…'} to {last or '…'})"
