@@ -7,6 +7,7 @@ some text. Such a line still holds spend, so it is read again with the standard 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -14,6 +15,7 @@ from msgspec import Raw
 
 from ingest.sources.parts import Refused, Skipped
 from ingest.sources.pruning import BadCount, WrongType, as_json, pruned
+from ingest.sources.streams import MAX_VALUES, file_lines
 
 T = TypeVar("T")
 
@@ -26,6 +28,7 @@ MAX_UNREADABLE_LINES = 100_000
 MAX_ROWS_ON_A_LINE = 16
 
 FAILURES = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_BLOCK_BYTES = MAX_VALUES // 2  # A block and the rest of its last line then stay within the limits of one line.
 _PADDING = " \t\r\n\x00\ufeff"  # A crash can leave a run of NULs in a file.
 _object = msgspec.json.Decoder(dict[str, Raw]).decode
 _array = msgspec.json.Decoder(list[Raw]).decode
@@ -40,7 +43,8 @@ class RowReader(Generic[T]):
     def __init__(self, kind: type[T]) -> None:
         self._kind = kind
         # Not strict, because some gateways write counts as "12" or 12.0.
-        self._decode = msgspec.json.Decoder(kind, strict=False).decode
+        decoder = msgspec.json.Decoder(kind, strict=False)
+        self._decode, self._decode_lines = decoder.decode, decoder.decode_lines
 
     def rows(self, lines: Iterable[bytes | Raw], skipped: Skipped) -> Iterator[tuple[int, T]]:
         """Each readable line with its number. The others are reported in `skipped`."""
@@ -58,6 +62,17 @@ class RowReader(Generic[T]):
                     raise Refused(f"More than {MAX_UNREADABLE_LINES:,} lines of the file are damaged.")
                 for row in self._rows_of_damaged_line(text, number, skipped):
                     yield number, row
+
+    def file_rows(self, path: Path, skipped: Skipped) -> Iterator[T]:
+        """The same rows as `rows` gives, but faster: it decodes many lines at once until it meets an odd one."""
+        read_bytes = 0
+        with path.open("rb") as file, suppress(*FAILURES):
+            while block := file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES):
+                yield from self._decode_lines(block)
+                read_bytes += len(block)
+            return
+        for _, row in self.rows(_blank_until(read_bytes, file_lines(path, skipped)), skipped):
+            yield row
 
     def _rows_of_damaged_line(self, text: str, number: int, skipped: Skipped) -> list[T]:
         rows: list[T] = []
@@ -151,6 +166,13 @@ def _document(text: bytes, decode: Callable[[bytes], T]) -> T:
         raise Refused(f"The file is {reason}.") from None
     except FAILURES:
         raise Refused(f"The file is {WRONG_SHAPE}.") from None
+
+
+def _blank_until(offset: int, lines: Iterable[bytes]) -> Iterator[bytes]:
+    """Blanks the lines that were already read, so that the others keep their numbers."""
+    for line in lines:
+        yield line if offset <= 0 else b""
+        offset -= len(line)
 
 
 def _text(data: bytes | Raw) -> str:

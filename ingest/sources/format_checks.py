@@ -1,9 +1,11 @@
 """The checks with which a reader notices an unknown count field, format version or table."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypedDict
 
 import msgspec
@@ -15,6 +17,7 @@ from ingest.sources.parts import Skipped
 from ingest.sources.values import Word, fitting
 
 CHECKED_LINES = 40  # An agent's newest format is at the end of its file, and checking every line would be slow.
+CHECKED_BYTES = 2**15
 MAX_CHECKED_LINE_BYTES = 2**18
 MAX_NESTING = 3
 
@@ -57,6 +60,12 @@ class CountFields:
             yield line
         for line in last:
             self.check(line, skipped)
+
+    def check_end_of(self, path: Path, skipped: Skipped) -> None:
+        with path.open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - CHECKED_BYTES, 0))
+            for line in file.read(CHECKED_BYTES).split(b"\n")[-CHECKED_LINES:]:
+                self.check(line, skipped)
 
     def check(self, text: bytes, skipped: Skipped) -> None:
         if self._marker in text:

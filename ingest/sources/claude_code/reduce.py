@@ -1,6 +1,7 @@
 """Keeps the rows of a Claude Code transcript that bear on usage, and one row for each reply."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from pathlib import Path
 
 from msgspec import UNSET, Raw, UnsetType
 
@@ -54,8 +55,17 @@ _count_fields = CountFields(AGENT, "message.usage", Usage, "thinking_tokens web_
 
 
 def reduce_lines(lines: Iterable[bytes], skipped: Skipped) -> Iterator[Part]:
+    return _parts((line for _, line in _reader.rows(_count_fields.checked(lines, skipped), skipped)), skipped)
+
+
+def reduce_file(path: Path, skipped: Skipped) -> Iterator[Part]:
+    _count_fields.check_end_of(path, skipped)
+    return _parts(_reader.file_rows(path, skipped), skipped)
+
+
+def _parts(lines: Iterable[Line], skipped: Skipped) -> Iterator[Part]:
     header = PartHeader(AGENT, VERSION)
-    rows = _kept(_count_fields.checked(lines, skipped), skipped, header)
+    rows = _kept(lines, skipped, header)
     return in_parts(rows, header, _slot, lambda before, after: after.type == "assistant")
 
 
@@ -68,7 +78,7 @@ def _slot(row: Row) -> Hashable | None:
     return row.type if is_prompt or row.type == "cost-state" else None
 
 
-def _kept(lines: Iterable[bytes], skipped: Skipped, header: PartHeader) -> Iterator[Row]:
+def _kept(lines: Iterable[Line], skipped: Skipped, header: PartHeader) -> Iterator[Row]:
     held: list[Row] = []  # The latest reply and what followed it: its next row may still replace it.
     reply: Row | None = None
     routes: set[tuple[str, str]] = set()
@@ -76,7 +86,7 @@ def _kept(lines: Iterable[bytes], skipped: Skipped, header: PartHeader) -> Itera
     last_at = None
     hidden_parent = False  # A file that opens with a compaction is a fork. Only a copied reply names its parent.
     call: Nested
-    for _, line in _reader.rows(lines, skipped):
+    for line in lines:
         kind, call, agent_id = line.type, line, line.agent_id
         last_at = line.timestamp or last_at
         if not header.folder and line.cwd:
@@ -94,8 +104,13 @@ def _kept(lines: Iterable[bytes], skipped: Skipped, header: PartHeader) -> Itera
                 usage = message.usage = Usage()  # The call happened, and its counts are unknown.
             if usage.iterations:
                 usage.iterations = billed_separately(usage.iterations)
-            if usage.service_tier == "standard":  # Nearly every row says so, and leaving it out saves time.
+            # Leaving out what is implied saves time at every later step.
+            if usage.service_tier == "standard":
                 usage.service_tier = None
+            if usage.speed == "standard":
+                usage.speed = None
+            if usage.cache_creation and usage.cache_creation_input_tokens is not None:
+                usage.cache_creation.ephemeral_5m_input_tokens = 0
             # Releases that number a reply's blocks write `stop_details` whenever the stream ended properly.
             cut = line.api_block_index is not None and looks_cut(message)
             if reply and _continues(reply, call, message, usage):

@@ -6,11 +6,10 @@ from pathlib import Path
 from ingest.sources.base import Agent, Fields, JsonLines, field_paths
 from ingest.sources.claude_code.identity import AGENT
 from ingest.sources.claude_code.normalise import normalise
-from ingest.sources.claude_code.reduce import reduce_lines
+from ingest.sources.claude_code.reduce import reduce_file, reduce_lines
 from ingest.sources.claude_code.rows import VERSION, Row
 from ingest.sources.finding import LINES, configured, distinct, files_under
 from ingest.sources.recipes import Recipe, as_json, otlp_variables
-from ingest.sources.streams import file_lines
 
 # The desktop app gives each task a configuration folder of its own, under an account and an organisation.
 # Only `projects` is read: the `audit.jsonl` beside it repeats the usage.
@@ -74,5 +73,5 @@ SOURCE = Agent(
     has_telemetry=True,
     recipe=recipe,
     has_plans=True,
-    reduce_file=lambda path, skipped: reduce_lines(file_lines(path, skipped), skipped),
+    reduce_file=reduce_file,
 )

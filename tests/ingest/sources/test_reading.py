@@ -8,6 +8,7 @@ import pytest
 import zstandard
 
 from ingest.sources import bundle, decoding, streams
+from ingest.sources.agents import AGENTS
 from ingest.sources.dates import IMPOSSIBLE_DATE
 from ingest.sources.parts import Refused, Skipped, TooLarge
 from ingest.sources.reading import reduce_upload
@@ -167,3 +168,14 @@ def test_a_refusal_names_the_cause_and_quotes_nothing(content, cause):
     with pytest.raises(Refused, match=cause) as refusal:
         read(content)
     assert "SECRET" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+@pytest.mark.parametrize("odd", [b"", b"{half\n", jsonl(claude_reply(50, message={"content": "cut \ud83d" * 300}))])
+def test_reading_a_file_in_blocks_gives_the_same_rows_and_line_numbers(odd, compress, tmp_path, monkeypatch):
+    monkeypatch.setattr(decoding, "_BLOCK_BYTES", 700)
+    content = jsonl(*map(claude_reply, range(9)), b"\n", odd, *map(claude_reply, range(9, 20)))
+    (tmp_path / "s1.jsonl").write_bytes(compress(content))
+    in_blocks, by_line = Skipped(), Skipped()
+    assert list(AGENTS["claude-code"].reduce_file(tmp_path / "s1.jsonl", in_blocks)) == parts_of(content, by_line)
+    assert in_blocks == by_line
