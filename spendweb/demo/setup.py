@@ -21,7 +21,9 @@ DISCOUNT_DAY, DISCOUNT_PERCENT = -49, Decimal(10)
 
 def create_organisation(calendar: Calendar, now: datetime) -> None:
     admin = people.find_or_create(company.ADMIN.email, name=company.ADMIN.name, role=company.ADMIN.role)
-    organisation.update({"name": company.NAME, "time_zone": company.ZONE}, now=now, actor=admin)
+    organisation.update(
+        {"name": company.NAME, "time_zone": company.ZONE, "plan_question_answered": True}, now=now, actor=admin
+    )
     by_name = {name: teams.create(name, actor=admin) for name in company.PROJECTS}
     for member in company.MEMBERS:
         user = people.find_or_create(

@@ -12,39 +12,53 @@ class Link:
     path: str
     role: Role = Role.MEMBER
     on_phones: bool = True  # Otherwise a phone has it under More.
+    keeps_view: bool = False  # Whether the link carries the current period and filters.
 
 
 TOP = (
-    Link("Review", "/", Role.LEAD),
-    Link("My usage", "/me"),
-    Link("Sessions", "/sessions"),
+    Link("Review", "/", Role.LEAD, keeps_view=True),
+    Link("My usage", "/me", keeps_view=True),
+    Link("Sessions", "/sessions", keeps_view=True),
     Link("Budgets", "/budgets", on_phones=False),
-    Link("Findings", "/findings", on_phones=False),
+    Link("Findings", "/findings", on_phones=False, keeps_view=True),
     Link("Month-end", "/month-end", Role.FINANCE, on_phones=False),
 )
 MORE = {
-    "Plan ahead": (Link("Estimate", "/estimate"), Link("Tasks", "/tasks"), Link("Alerts", "/alerts")),
+    "Plan ahead": (
+        Link("Estimate", "/estimate"),
+        Link("Tasks", "/tasks", keeps_view=True),
+        Link("Alerts", "/alerts"),
+    ),
     "Prices and plans": (
         Link("Prices", "/prices"),
         Link("Unpriced usage", "/prices/unpriced", Role.ADMIN),
-        Link("Seats", "/seats"),
-        Link("Settle billing", "/billing/settle"),
+        Link("Seats", "/seats", keeps_view=True),
+        Link("Unknown billing", "/billing/settle"),
     ),
-    "Send usage": (Link("Connect", "/connect"), Link("Upload files", "/upload"), Link("Upload history", "/uploads")),
+    "Send usage": (
+        Link("Connect", "/connect"),
+        Link("Coverage", "/coverage", Role.LEAD, keeps_view=True),
+        Link("Upload files", "/upload"),
+        Link("Upload history", "/uploads"),
+    ),
 }
 SETTINGS = (
     Link("Organisation", "/settings", Role.ADMIN),
     Link("People", "/settings/people", Role.ADMIN),
     Link("Teams", "/settings/teams", Role.ADMIN),
     Link("Projects", "/settings/projects", Role.ADMIN),
-    Link("All tokens", "/settings/tokens", Role.ADMIN),
+    Link("All access tokens", "/settings/tokens", Role.ADMIN),
     Link("Alert channels", "/settings/channels", Role.ADMIN),
     Link("Connectors", "/settings/connectors", Role.ADMIN),
     Link("Audit trail", "/audit", Role.ADMIN),
     Link("System", "/system", Role.ADMIN),
     Link("Data admin", "/admin/", Role.ADMIN),
 )
-ACCOUNT = (Link("Account", "/account"), Link("Tokens", "/account/tokens"), Link("Monday mail", "/weekly-mail"))
+ACCOUNT = (
+    Link("Account", "/account"),
+    Link("Access tokens", "/account/tokens"),
+    Link("Weekly email", "/weekly-mail"),
+)
 
 
 def navigation(user: User, path: str) -> dict[str, Any]:

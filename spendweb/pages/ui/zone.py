@@ -8,7 +8,7 @@ from django.utils import timezone
 from spendweb.accounts.models import Organisation
 
 # These show no local times, and must answer without a query or while Postgres is away.
-NOT_PAGES = ("/api/v1/", "/v1/", "/static/")
+NOT_PAGES = ("/api/v1/", "/v1/", "/scim/", "/static/")
 
 
 class OrganisationZoneMiddleware:

@@ -10,13 +10,13 @@ from django.db.models import Sum
 
 from ingest.ledger.models import Column, Request
 from ingest.uploads.models import UploadChunk
+from ingest.uploads.pending import pending_jobs
 from spendweb.accounts import links, people
 from spendweb.accounts.models import Organisation, User
 from spendweb.budgets.models import Alert, AlertKind, Budget, Channel
 from spendweb.demo import company, loading
 from spendweb.demo.models import Demo
 from spendweb.insights.models import Attempt
-from spendweb.reports.pending import pending_jobs
 
 MONDAY = datetime(2027, 1, 4, 0, 30, tzinfo=UTC)
 

@@ -6,20 +6,25 @@ from contextlib import ExitStack, contextmanager
 from itertools import count
 
 import pytest
-import redis
+from django.conf import settings
 
 from spendweb.api.otlp_grpc import THREADS
 from spendweb.runner import roles, slow_bodies, web
 from tests.support.live import Live, wait_for, with_descendants
+from tests.support.redis_proxy import redis_proxy
 from tests.support.usage import usage_record
 
 NUMBERS = count()
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with Live(tmp_path_factory.mktemp("outages"), variables={"SPENDWEB_WEB_PROCESSES": "1"}) as server:
-        server.ann = server.push_token("ann@example.com")
+def server(tmp_path_factory, redis_client):
+    folder = tmp_path_factory.mktemp("outages")
+    with (
+        redis_proxy(folder / "redis", settings.REDIS_URL) as proxy,
+        Live(folder, variables={"SPENDWEB_WEB_PROCESSES": "1", "SPENDWEB_REDIS_URL": proxy.url}) as server,
+    ):
+        server.redis, server.ann = proxy, server.push_token("ann@example.com")
         yield server
 
 
@@ -67,17 +72,18 @@ def test_stalled_uploads_beyond_a_token_s_share_are_refused_and_block_nobody(ser
 def test_a_worker_reads_on_after_its_acknowledgements_failed(server):
     """With a prefetch limit, each failed acknowledgement used up a place for good."""
     before = server.spend(server.ann)["totals"]["requests"]
-    with redis.Redis.from_url(server.variables["SPENDWEB_REDIS_URL"]) as valkey:
-        valkey.execute_command("ACL", "SETUSER", "default", "-hdel")  # Only an acknowledgement uses it.
-        try:
-            for _ in range(12):
-                assert post(server) == 202
-                server.spend()
-            assert valkey.info("commandstats")["cmdstat_hdel"]["rejected_calls"] > 0
-        finally:
-            valkey.execute_command("ACL", "SETUSER", "default", "+hdel")
+    worker = server.child("uploads-worker")
+    server.redis.cut_at = b"HDEL"  # Only an acknowledgement uses this command.
+    try:
+        for _ in range(6):
+            assert post(server) == 202
+            server.spend()
+    finally:
+        server.redis.cut_at = None
     assert post(server) == 202
-    assert server.spend(server.ann)["totals"]["requests"] == before + 13
+    assert server.spend(server.ann)["totals"]["requests"] == before + 7
+    assert server.redis.cuts >= 6
+    assert server.child("uploads-worker") == worker
 
 
 def test_two_hosts_with_default_settings_fit_in_a_stock_postgres():
