@@ -1,64 +1,46 @@
-"""The dated rows in Django's admin. Saving and withdrawing go through `changes.py`, like everywhere else."""
+"""The price tables in Django's admin, to read. Changes are made on the Prices page, which previews them."""
 
 from typing import Any
 
-from django.contrib import admin
-from django.core.exceptions import ValidationError
-from django.db import transaction
-from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils.html import format_html
 
-from pricing.book import changes
-from pricing.book.forms import FORMS, DatedRowForm, show_refusal
-from pricing.book.models import DatedRow
-
-
-class _Rehearsed(DatedRowForm):
-    """The admin cannot show an error once it saves, so the form tries the change and rolls it back."""
-
-    def full_clean(self) -> None:
-        super().full_clean()
-        if self.is_valid():
-            with transaction.atomic():
-                try:
-                    changes.save(self.instance, None)
-                except ValidationError as error:
-                    show_refusal(self, error)
-                transaction.set_rollback(True)
+from pricing.book.models import TABLES, DatedRow
 
 
 class DatedRowAdmin(admin.ModelAdmin):
-    list_filter = ("shipped", "provider")
-    search_fields = ("provider",)
-    actions = ("withdraw",)
+    list_filter = ("shipped", "withdrawn", "provider")
 
     def __init__(self, model: type[DatedRow], admin_site: admin.AdminSite) -> None:
         super().__init__(model, admin_site)
-        self.form = type(FORMS[model].__name__, (FORMS[model], _Rehearsed), {})
-        self.list_display = (*model.KEY, "valid_from", "valid_to", *model.TERMS, "shipped")
-        self.list_display_links = model.KEY[:2]
+        self.list_display = (*model.KEY, "valid_from", "valid_to", *model.TERMS, "shipped", "withdrawn")
+        self.search_fields = model.KEY[:2]
+        self.ordering = ("shipped", *model.KEY, "valid_from")
 
-    def get_ordering(self, request: HttpRequest) -> tuple[str, ...]:
-        return ("shipped", *self.model.KEY, "valid_from")
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
 
-    def get_search_fields(self, request: HttpRequest) -> tuple[str, ...]:
-        return tuple(self.model.KEY[:2])
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[DatedRow]:
-        return super().get_queryset(request).filter(withdrawn=False)
+    def has_change_permission(self, request: HttpRequest, obj: DatedRow | None = None) -> bool:
+        return False
 
     def has_delete_permission(self, request: HttpRequest, obj: DatedRow | None = None) -> bool:
         return False
 
-    def save_model(self, request: HttpRequest, obj: DatedRow, form: Any, change: bool) -> None:
-        vars(obj).update(vars(changes.save(obj, request.user)))  # For a shipped row, this is the admin's new one.
+    def changelist_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        _link_to_page(request)
+        return super().changelist_view(request, *args, **kwargs)
 
-    @admin.action(description="Withdraw the selected %(verbose_name_plural)s", permissions=["change"])
-    def withdraw(self, request: HttpRequest, queryset: QuerySet[DatedRow]) -> None:
-        with transaction.atomic():
-            for row in queryset:
-                changes.withdraw(row, request.user)
-        self.message_user(request, "Withdrawn. The requests that they covered are being repriced.")
+    def change_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        _link_to_page(request)
+        return super().change_view(request, *args, **kwargs)
 
 
-admin.site.register(list(FORMS), DatedRowAdmin)
+def _link_to_page(request: HttpRequest) -> None:
+    if request.method == "GET":
+        text = 'This is read-only. Make changes on the <a href="{}">Prices page</a>.'
+        messages.info(request, format_html(text, reverse("prices")))
+
+
+admin.site.register(TABLES, DatedRowAdmin)

@@ -1,4 +1,4 @@
-"""The format of the shipped book, in which an admin can also upload a newer one."""
+"""The format of the built-in price book, in which an admin can also upload a newer one."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -105,7 +105,7 @@ def read(content: bytes, *, low_rates_meant: bool = False) -> tuple[BookFile, li
         raise ValidationError("The credit holds a NUL character.")
     rows = list(islice(book.rows(), MAX_ROWS + 1))
     if not 0 < len(rows) <= MAX_ROWS:
-        raise ValidationError(f"A price book holds between 1 and {MAX_ROWS:,} cards, aliases and multipliers.")
+        raise ValidationError(f"A price book holds between 1 and {MAX_ROWS:,} prices, aliases and multipliers.")
     sequences = defaultdict(list)
     try:
         for row in rows:

@@ -1,6 +1,6 @@
 """The one way to change a price: validated, written to the history, and followed by a repricing.
 
-Each function raises ValidationError, and leaves its arguments fit to be passed again, as a preview is rolled back.
+Each function raises ValidationError, and leaves its arguments unchanged, so that a preview can be rolled back.
 """
 
 from collections import defaultdict
@@ -8,155 +8,154 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 from datetime import datetime
 from decimal import Decimal
-from typing import TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from django.core.exceptions import ValidationError
 from django.db.models import Min, QuerySet
 
 from pricing.book.load import plain
-from pricing.book.models import Alias, Card, DatedRow, Repricing
+from pricing.book.models import Alias, DatedRow, Repricing
+from pricing.book.repricing import queue_repricing
 from pricing.book.revisions import revising
-from pricing.book.validation import check_row, check_sequence, in_utc
-from pricing.engine.rows import ALWAYS
+from pricing.book.validation import check_names, check_row, check_sequence, in_utc
+from pricing.engine import spellings
+from pricing.engine.rows import ALWAYS, in_force
 from spendweb.audit.log import record
 
 AREA = "prices"
 Row = TypeVar("Row", bound=DatedRow)
 
 
+class Edit(NamedTuple):
+    """One row that was written, for a preview to show."""
+
+    action: str  # add, edit, end, remove or restore
+    before: DatedRow | None  # For a new row, the one that applied at its start.
+    after: DatedRow
+
+
 def save(row: Row, actor: object) -> Row:
-    """Add a row or correct one, and return it as stored. A shipped row is kept, and covered by the admin's own."""
+    """Add or edit a row, and return it as stored."""
     with revising():
-        before, after = write(row, actor)
-        queue_repricing(f"{after._meta.verbose_name} for {after}", filter(None, (before, after)))
+        return cast(Row, commit(write(row, actor))[-1].after)
+
+
+def end(row: DatedRow, at: datetime | None, actor: object) -> list[Edit]:
+    """None undoes an end. After a custom row's end the built-in one applies, if there is one."""
+    with revising():
+        return commit([write_end(row, at, actor)])
+
+
+def withdraw(row: DatedRow, actor: object) -> list[Edit]:
+    """Remove a row. The one before it applies again, unless that has an end date."""
+    with revising():
+        return commit([write_withdrawn(row, True, actor)])
+
+
+def restore(row: DatedRow, actor: object) -> list[Edit]:
+    with revising():
+        return commit([write_withdrawn(row, False, actor)])
+
+
+def commit(edits: list[Edit], cause: str = "") -> list[Edit]:
+    """Queue the repricing for some calls of the `write` functions. Call them all inside one `revising()`."""
+    if edits:
+        replaced = [edit.before for edit in edits if edit.before and edit.action != "add"]
+        row = edits[-1].after
+        queue_repricing(cause or f"{row._meta.verbose_name} for {row}", [*replaced, *(edit.after for edit in edits)])
+    return edits
+
+
+def write(row: DatedRow, actor: object) -> list[Edit]:
+    after = copy(row)
+    check_row(after)
+    check_names(after)
+    before = _stored(row) if row.pk else None
+    if before is None:
+        return [_store(actor, "add", in_force(after.same_key(), after.valid_from), after)]
+    return _edit_built_in(before, after, actor) if before.shipped else [_store(actor, "edit", before, after)]
+
+
+def write_end(row: DatedRow, at: datetime | None, actor: object) -> Edit:
+    before = _stored(row)
+    after = _pinned(before)
+    after.valid_to = at or after.book_valid_to
+    check_row(after)
+    return _store(actor, "end" if at else "restore", before, after)
+
+
+def write_withdrawn(row: DatedRow, withdrawn: bool, actor: object) -> Edit:
+    before = _stored(row, withdrawn=not withdrawn)
+    after = _pinned(before)
+    after.withdrawn = withdrawn
+    return _store(actor, "remove" if withdrawn else "restore", before, after)
+
+
+def _edit_built_in(before: DatedRow, after: DatedRow, actor: object) -> list[Edit]:
+    """A built-in row keeps its terms, and a custom row replaces it. New dates apply to both."""
+    following = before.next_start()
+    old_end = before.valid_to or following
+    if after.valid_to is None and following and following > after.valid_from:
+        after.valid_to = following  # An edit leaves the later built-in rows alone.
+    is_moved = after.valid_from != before.valid_from
+    ends_earlier = after.valid_to is not None and (old_end is None or after.valid_to < old_end)
+    ends_later = after.valid_to != old_end and not ends_earlier
+    edits = []
+    if is_moved:
+        edits.append(write_withdrawn(before, True, actor))
+    elif ends_earlier:
+        edits.append(write_end(before, after.valid_to, actor))
+    if is_moved or ends_later or any(getattr(after, name) != getattr(before, name) for name in before.TERMS):
+        after.pk, after.shipped, after.book_valid_to, after.replaces_id = None, False, None, before.pk
+        if after.source == before.source:  # That source does not give the new figures.
+            after.source = ""
+            after.checked_on = None if after.checked_on == before.checked_on else after.checked_on
+        edits.append(_store(actor, "edit", before, after))
+    if not edits:
+        raise ValidationError(f"This is the same as the built-in {before._meta.verbose_name}. Change a value first.")
+    return edits
+
+
+def _pinned(row: Row) -> Row:
+    """A copy to change. A newer book leaves a built-in row alone while an admin has ended or removed it."""
+    after = copy(row)
+    if row.shipped and not row.pinned:
+        after.book_valid_to = row.valid_to
     return after
 
 
-def write(row: Row, actor: object) -> tuple[Row | None, Row]:
-    """`save` without the repricing, for whoever saves many and then calls `queue_repricing` once."""
-    after = copy(row)
-    check_row(after)
-    before = _stored(row) if row.pk else None
-    if before and before.shipped:
-        after.pk, after.shipped, after.pinned = None, False, False
-        following = next_start(before)
-        if after.valid_to is None and following and following > after.valid_from:
-            after.valid_to = following  # A correction leaves the later shipped rows alone.
-    _check_place(after)
-    if isinstance(after, Alias) and not Card.objects.filter(provider=after.seller, model=after.model).exists():
-        remedy = "Choose a model that it has, or name another provider under “priced as”"
-        raise ValidationError({"model": f"{after.seller} has no card for {after.model}. {remedy}."})
+def _store(actor: object, action: str, before: DatedRow | None, after: DatedRow) -> Edit:
+    after.pinned = after.shipped and (after.withdrawn or after.valid_to != after.book_valid_to)
+    if not after.withdrawn:
+        others = after.siblings().order_by("valid_from")
+        earlier = others.filter(valid_from__lt=after.valid_from).last()
+        later = others.filter(valid_from__gte=after.valid_from).first()
+        check_sequence([after, *filter(None, (earlier, later))])
     after.save()
-    _note(actor, "correct" if before else "add", before, after)
-    return before, after
-
-
-def end(row: DatedRow, at: datetime, actor: object) -> None:
-    """From then on the shipped row applies, if this is the admin's and there is one. Otherwise none does."""
-    with revising():
-        before = _stored(row)
-        after = copy(before)
-        after.valid_to, after.pinned = at, before.shipped
-        check_row(after)
-        _replace(actor, "end", before, after)
-
-
-def withdraw(row: DatedRow, actor: object) -> None:
-    """As if it had never been: an open-ended row before it runs on."""
-    with revising():
-        before = _stored(row)
-        after = copy(before)
-        after.withdrawn, after.pinned = True, before.shipped
-        _replace(actor, "withdraw", before, after)
-
-
-def restore(row: DatedRow, actor: object) -> None:
-    """Undo a withdrawal."""
-    with revising():
-        before = _stored(row, withdrawn=True)
-        after = copy(before)
-        after.withdrawn = False
-        _replace(actor, "restore", before, after)
-
-
-def _siblings(row: Row) -> QuerySet[Row]:
-    """The other rows of its key and origin."""
-    key = dict(zip(row.KEY, row.key, strict=True))
-    return type(row)._default_manager.filter(**key, shipped=row.shipped, withdrawn=False).exclude(pk=row.pk)
-
-
-def next_start(row: DatedRow) -> datetime | None:
-    start: datetime | None = (
-        _siblings(row).filter(valid_from__gt=row.valid_from).aggregate(start=Min("valid_from"))["start"]
-    )
-    return start
-
-
-def queue_repricing(cause: str, rows: Iterable[DatedRow]) -> None:
-    """One repricing for each provider, over the models and dates of these rows as they were and as they are."""
-    by_provider: dict[str, list[DatedRow]] = defaultdict(list)
-    for row in rows:
-        by_provider[row.provider].append(row)
-    for provider, changed in by_provider.items():
-        reach = {"start": min(row.valid_from for row in changed), "end": _last_end(changed)}
-        names = _names(provider, changed)
-        gateways = Alias.objects.filter(priced_as=provider).values_list("provider", flat=True)
-        for biller in sorted({provider, *gateways}):
-            Repricing.objects.create(cause=cause[0].upper() + cause[1:], provider=biller, names=names, **reach)
-
-
-def facts(row: DatedRow) -> dict[str, object]:
-    """For the history, whose subject gives the key."""
-    values = {name: getattr(row, name) for name in ("valid_from", "valid_to", *row.TERMS, "source")}
-    return {name: _in_words(value) for name, value in values.items() if value not in ("", None, ALWAYS)}
-
-
-def _in_words(value: object) -> object:
-    if isinstance(value, datetime):
-        return in_utc(value)
-    return f"{plain(value):f}" if isinstance(value, Decimal) else value
-
-
-def _names(provider: str, rows: Sequence[DatedRow]) -> list[str]:
-    """The ledger files a request under its alias's model, so the models of aliases of these names are reached too."""
-    if not all(getattr(row, "model", "") for row in rows):
-        return []
-    names = {getattr(row, field) for row in rows for field in ("model", "name") if hasattr(row, field)}
-    return sorted(names.union(Alias.objects.filter(provider=provider, name__in=names).values_list("model", flat=True)))
-
-
-def _last_end(rows: Sequence[DatedRow]) -> datetime | None:
-    """A row matters until the next one starts, whatever its own end: it also cuts short the one before it."""
-    ends = []
-    for row in rows:
-        if (following := next_start(row)) is None:
-            return None
-        ends.append(max(following, row.valid_to or following))
-    return max(ends)
-
-
-def _check_place(row: DatedRow) -> None:
-    others = _siblings(row).order_by("valid_from")
-    earlier, later = others.filter(valid_from__lt=row.valid_from), others.filter(valid_from__gte=row.valid_from)
-    check_sequence([row, *filter(None, (earlier.last(), later.first()))])
+    replaced = before if before and action != "add" and not before.withdrawn else None
+    subject = f"{replaced} → {after}" if replaced and replaced.key != after.key else after
+    was, now = replaced and facts(replaced), None if after.withdrawn else facts(after)
+    record(actor, AREA, f"{action} {after._meta.verbose_name}", subject, was, now)
+    return Edit(action, before, after)
 
 
 def _stored(row: Row, *, withdrawn: bool = False) -> Row:
     stored = type(row)._default_manager.filter(pk=row.pk, withdrawn=withdrawn).first()
     if stored is None:
-        raise ValidationError(f"This {row._meta.verbose_name} is {'not ' if withdrawn else ''}withdrawn.")
+        raise ValidationError(f"This {row._meta.verbose_name} was {'restored' if withdrawn else 'removed'} already.")
     return stored
 
 
-def _replace(actor: object, action: str, before: DatedRow, after: DatedRow) -> None:
-    if not after.withdrawn:
-        _check_place(after)
-    after.save()
-    _note(actor, action, None if before.withdrawn else before, after)
-    queue_repricing(f"{after._meta.verbose_name} for {after}", (before, after))
+def facts(row: DatedRow) -> dict[str, object]:
+    """The row's dates, terms and source, by the labels of its form."""
+    fields = [field for field in row._meta.fields if field.name in ("valid_from", "valid_to", *row.TERMS, "source")]
+    values = {str(field.verbose_name): getattr(row, field.name) for field in fields}
+    return {label: _in_words(value) for label, value in values.items() if value not in ("", None, ALWAYS, [])}
 
 
-def _note(actor: object, action: str, before: DatedRow | None, after: DatedRow) -> None:
-    was, now = facts(before) if before else None, None if after.withdrawn else facts(after)
-    subject = after if before is None or before.key == after.key else f"{before} → {after}"
-    record(actor, AREA, f"{action} {after._meta.verbose_name}", subject, was, now)
+def _in_words(value: object) -> object:
+    if isinstance(value, datetime):
+        return in_utc(value)
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return f"{plain(value):f}" if isinstance(value, Decimal) else value

@@ -1,4 +1,4 @@
-"""Loads the shipped book, or a newer one that an admin uploads. An admin's own rows are never touched."""
+"""Loads the built-in price book, or one that an admin uploads. Custom rows are never touched."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -12,8 +12,9 @@ from django.db import connection
 from django.db.models import Q
 
 from pricing.book import bookfile
-from pricing.book.changes import AREA, queue_repricing
+from pricing.book.changes import AREA
 from pricing.book.models import Alias, Card, DatedRow, Edition, GeoMultiplier, Repricing, TimeWindow
+from pricing.book.repricing import queue_repricing
 from pricing.book.revisions import revising
 from spendweb.audit.log import record
 
@@ -26,7 +27,16 @@ def shipped_content() -> bytes:
 
 
 def current_edition() -> Edition | None:
-    return Edition.objects.order_by("pk").last()
+    """The latest complete book."""
+    return Edition.objects.filter(is_partial=False).order_by("pk").last()
+
+
+def editions_in_use() -> list[Edition]:
+    """The latest complete book, and then the partial ones that add to it."""
+    if (complete := current_edition()) is None:
+        return list(Edition.objects.order_by("pk"))
+    later = Q(pk__gt=complete.pk) | Q(is_partial=True, published__gt=complete.published)
+    return [complete, *Edition.objects.filter(later).order_by("pk")]
 
 
 def load_shipped() -> Counter[str] | None:
@@ -40,13 +50,13 @@ def load_shipped() -> Counter[str] | None:
 
 
 def load_upload(content: bytes, actor: object, today: date, *, low_rates_meant: bool = False) -> Counter[str]:
-    """How many rows were added, changed and withdrawn. Raises ValidationError."""
+    """How many rows were added, changed and removed. Raises ValidationError."""
     book, rows = bookfile.read(content, low_rates_meant=low_rates_meant)
     if (book.published - today).days > 1:  # It would shut out every release until then.
         raise ValidationError(f"This book is dated {book.published}, which is in the future.")
     with revising():
         if (edition := current_edition()) and book.published < edition.published:
-            raise ValidationError(f"This book of {book.published} is older than the one in use, of {edition}.")
+            raise ValidationError(f"This book of {book.published} is older than the one in use, which is of {edition}.")
         return _load(book, rows, content, actor, uploaded=True)
 
 
@@ -62,11 +72,16 @@ def _load(
     book: bookfile.Header, rows: Iterable[DatedRow], content: bytes, actor: object, *, uploaded: bool
 ) -> Counter[str]:
     previous = current_edition()
-    counts, moved = _replace_shipped(list(rows))
+    rows, built_in = list(rows), Card.objects.filter(shipped=True, withdrawn=False).values_list("provider", "model")
+    is_partial = uploaded and 2 * len({_owners(row)[0] for row in rows}) < built_in.distinct().count()
+    newer = set(built_in.filter(checked_on__gt=book.published))  # A partial book may be newer than this one.
+    counts, moved = _replace_shipped([row for row in rows if _owners(row)[0] not in newer])
     digest = hashlib.sha256(content).hexdigest()
-    Edition.objects.create(published=book.published, digest=digest, credit=book.credit, uploaded=uploaded)
+    Edition.objects.create(
+        published=book.published, digest=digest, credit=book.credit, uploaded=uploaded, is_partial=is_partial
+    )
     subject = f"Price book of {book.published}"
-    record(actor, AREA, "upload book" if uploaded else "load shipped book", subject, None, dict(counts))
+    record(actor, AREA, "upload book" if uploaded else "load built-in book", subject, None, dict(counts))
     if previous:
         queue_repricing(subject, moved)
     else:
@@ -87,7 +102,7 @@ def _replace_shipped(rows: list[DatedRow]) -> tuple[Counter[str], list[DatedRow]
         if old is None:
             added.append(row)
         elif old.pinned:
-            continue
+            type(old)._default_manager.filter(pk=old.pk).update(book_valid_to=row.valid_to)
         elif any(getattr(old, name) != getattr(row, name) for name in ("valid_to", *row.TERMS)):
             row.pk = old.pk
             row.save()
@@ -102,7 +117,7 @@ def _replace_shipped(rows: list[DatedRow]) -> tuple[Counter[str], list[DatedRow]
     for table in _TABLES:
         table.objects.filter(pk__in=[row.pk for row in gone if type(row) is table]).update(withdrawn=True)
         _insert(table, [row for row in added if type(row) is table])
-    return +Counter(added=len(added), changed=len(changed) // 2, withdrawn=len(gone)), added + changed + gone
+    return +Counter(added=len(added), changed=len(changed) // 2, removed=len(gone)), added + changed + gone
 
 
 def _identity(row: DatedRow) -> tuple[object, ...]:

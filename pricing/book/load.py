@@ -10,14 +10,6 @@ from pricing.book.revisions import current_stamp
 from pricing.engine import rows
 from pricing.engine.book import Book
 
-_TABLES: dict[type[models.DatedRow], type[rows.Dated]] = {
-    models.Card: rows.Card,
-    models.Alias: rows.Alias,
-    models.GeoMultiplier: rows.GeoMultiplier,
-    models.TimeWindow: rows.TimeWindow,
-    models.Discount: rows.Discount,
-}
-
 
 def current_book() -> Book:
     return _book_at(current_stamp())
@@ -29,7 +21,8 @@ def _book_at(stamp: uuid.UUID | None) -> Book:
 
 
 def _rows() -> Iterator[rows.Dated]:
-    for table, struct in _TABLES.items():
+    for table in models.TABLES:
+        struct: type[rows.Dated] = getattr(rows, table.__name__)
         for row in table._default_manager.filter(withdrawn=False).values(*struct.__struct_fields__):
             yield struct(**row | {name: plain(value) for name, value in row.items() if isinstance(value, Decimal)})
 

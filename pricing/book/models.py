@@ -1,22 +1,25 @@
-"""The price book's tables. A dated row is withdrawn and never deleted, since requests cite it."""
+"""The price book's tables. A price is marked as withdrawn and never deleted, because requests point at it."""
 
 import uuid
+from datetime import datetime
 from decimal import Decimal
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from django.contrib.postgres.fields import ArrayField
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import F, Min, Q, QuerySet
 
 from pricing.engine.rows import METERS
 
 MAX_RATE = 100_000
-_ORDINARY = "Empty for the standard one."
+_ORDINARY = "Leave blank for the standard one."
 
 
-def _name(help_text: str = "", *, blank: bool = False, length: int = 60) -> "models.CharField[str, str]":
-    return models.CharField(max_length=length, blank=blank, help_text=help_text)
+def _name(
+    help_text: str = "", *, label: str | None = None, blank: bool = False, length: int = 60
+) -> "models.CharField[str, str]":
+    return models.CharField(label, max_length=length, blank=blank, help_text=help_text)
 
 
 def _rate(label: str, unit: str = "million tokens") -> "models.DecimalField[Decimal | None, Decimal | None]":
@@ -33,7 +36,11 @@ def _rate(label: str, unit: str = "million tokens") -> "models.DecimalField[Deci
 
 def _factor() -> "models.DecimalField[Decimal, Decimal]":
     return models.DecimalField(
-        max_digits=7, decimal_places=4, validators=[MinValueValidator(0)], help_text="On tokens only: 1.1 is 10% more."
+        "multiplier",
+        max_digits=7,
+        decimal_places=4,
+        validators=[MinValueValidator(0)],
+        help_text="It applies to token rates: 1.1 is 10% more.",
     )
 
 
@@ -54,12 +61,14 @@ class DatedRow(models.Model):
 
     provider = _name("Who bills, such as anthropic, openai, bedrock or vertex.", length=200)
     valid_from = models.DateTimeField("from")
-    valid_to = models.DateTimeField("until", null=True, blank=True, help_text="Empty runs until the next one starts.")
+    valid_to = models.DateTimeField("until", null=True, blank=True, help_text="Leave blank for no end date.")
     source = models.CharField(max_length=500, blank=True, help_text="Where the figure comes from.")
     checked_on = models.DateField(null=True, blank=True)
-    shipped = models.BooleanField(default=False, editable=False)
+    shipped = models.BooleanField("built-in", default=False, editable=False)
     withdrawn = models.BooleanField(default=False, editable=False)
-    pinned = models.BooleanField(default=False, editable=False)  # Shipped, but ended or withdrawn by an admin.
+    pinned = models.BooleanField(default=False, editable=False)  # Built in, but ended or removed by an admin.
+    book_valid_to = models.DateTimeField(null=True, editable=False)  # While pinned, the end that the book gives it.
+    replaces_id = models.BigIntegerField(null=True, editable=False)  # The built-in row that this one is an edit of.
 
     class Meta:
         abstract = True
@@ -68,16 +77,29 @@ class DatedRow(models.Model):
     def key(self) -> tuple[object, ...]:
         return tuple(getattr(self, name) for name in self.KEY)
 
+    def same_key(self) -> QuerySet[Self]:
+        """The built-in and custom rows that follow or replace one another in time."""
+        return type(self)._default_manager.filter(**dict(zip(self.KEY, self.key, strict=True)), withdrawn=False)
+
+    def siblings(self) -> QuerySet[Self]:
+        """The other rows of its key and origin."""
+        return self.same_key().filter(shipped=self.shipped).exclude(pk=self.pk)
+
+    def next_start(self) -> datetime | None:
+        later = self.siblings().filter(valid_from__gt=self.valid_from)
+        start: datetime | None = later.aggregate(start=Min("valid_from"))["start"]
+        return start
+
 
 class Card(DatedRow):
     KEY = ("provider", "model", "tier", "speed", "above_tokens")
     TERMS = METERS
 
-    model = _name("Exactly as requests report it; letter case aside.", length=300)
+    model = _name("Exactly as requests report it. Letter case does not matter.", length=300)
     tier = _name(f"Such as batch, flex or priority. {_ORDINARY}", blank=True)
     speed = _name(f"Such as fast. {_ORDINARY}", blank=True)
     above_tokens = models.PositiveIntegerField(
-        "prompts over", default=0, help_text="Tokens, cached ones included. 0 for the ordinary card."
+        "for prompts over", default=0, help_text="In tokens, cached ones included. 0 unless it is a long-prompt price."
     )
     input = _rate("input")
     cache_read = _rate("cache read")
@@ -88,13 +110,14 @@ class Card(DatedRow):
 
     class Meta:
         constraints = _dated_once("card_once", "provider", "model", "tier", "speed", "above_tokens")
+        verbose_name = "price"
 
     def __str__(self) -> str:
         return f"{self.provider} {self.model}" + (f" ({self.variant})" if self.variant else "")
 
     @property
     def variant(self) -> str:
-        band = f"over {self.above_tokens:,} tokens" if self.above_tokens else ""
+        band = f"prompts over {self.above_tokens:,} tokens" if self.above_tokens else ""
         return ", ".join(filter(None, (self.tier, self.speed, band)))
 
 
@@ -102,13 +125,15 @@ class Alias(DatedRow):
     KEY = ("provider", "name")
     TERMS = ("model", "priced_as", "tier", "speed", "geo")
 
-    name = _name("Exactly as requests report it.", length=300)
-    model = _name("The model whose cards price it.", length=300)
-    priced_as = _name("For a gateway: the provider that has the model, such as anthropic.", blank=True, length=200)
+    name = _name("Exactly as requests report it.", label="reported name", length=300)
+    model = _name("The model whose prices apply.", length=300)
+    priced_as = _name(
+        "Only for a gateway: the provider that has the model.", label="model’s provider", blank=True, length=200
+    )
     tier = _name("Only where the name implies one, such as batch.", blank=True)
     speed = _name("Only where the name implies one, such as fast.", blank=True)
     geo = models.CharField(
-        "region", max_length=60, blank=True, help_text="Only where the name implies one, such as us or eu."
+        "region", max_length=60, blank=True, help_text="Only where the name implies one, such as us or global."
     )
 
     class Meta:
@@ -127,13 +152,13 @@ class GeoMultiplier(DatedRow):
     KEY = ("provider", "model", "geo")
     TERMS = ("factor",)
 
-    model = _name("Empty covers the models that have no multiplier of their own.", blank=True, length=300)
-    geo = models.CharField("region", max_length=60, help_text="Such as us or eu; * is every region but global.")
+    model = _name("Leave blank for every model without a multiplier of its own.", blank=True, length=300)
+    geo = models.CharField("region", max_length=60, help_text="Such as us or eu. * is any region but global.")
     factor = _factor()
 
     class Meta:
         constraints = _dated_once("geo_once", "provider", "model", "geo")
-        verbose_name = "regional multiplier"
+        verbose_name = "regional price"
 
     def __str__(self) -> str:
         return f"{self.provider} {self.model or 'models'} in {self.geo}"
@@ -149,11 +174,12 @@ class TimeWindow(DatedRow):
         help_text="Monday is 1, so working days are 1,2,3,4,5.",
     )
     hours = ArrayField(models.CharField(max_length=11), help_text="In UTC, such as 01:00-04:00,06:00-10:00.")
-    holidays = ArrayField(models.DateField(), blank=True, default=list, help_text="Days without the window.")
+    holidays = ArrayField(models.DateField(), blank=True, default=list, help_text="Days on which it does not apply.")
     factor = _factor()
 
     class Meta:
         constraints = _dated_once("time_window_once", "provider", "model")
+        verbose_name = "time-of-day price"
 
     def __str__(self) -> str:
         return f"{self.provider} {self.model}"
@@ -177,20 +203,38 @@ class Discount(DatedRow):
         return self.provider
 
 
+class DefaultRegion(DatedRow):
+    KEY = ("provider",)
+    TERMS = ("geo",)
+
+    geo = _name("Such as us-east5, eu-west-1 or global.", label="region")
+
+    class Meta:
+        constraints = _dated_once("default_region_once", "provider")
+        verbose_name = "cloud region"
+
+    def __str__(self) -> str:
+        return self.provider
+
+
+TABLES: tuple[type[DatedRow], ...] = (Card, Alias, GeoMultiplier, TimeWindow, Discount, DefaultRegion)
+
+
 class Edition(models.Model):
-    """A shipped-format book that was loaded. The latest one is in use."""
+    """A price book that was loaded. The latest complete one is in use, with the partial ones that came after it."""
 
     published = models.DateField()
     digest = models.CharField(max_length=64)
     credit = models.TextField()
     uploaded = models.BooleanField()
+    is_partial = models.BooleanField(default=False)  # It named only some of the models.
 
     def __str__(self) -> str:
         return str(self.published)
 
 
 class Revision(models.Model):
-    """One row, restamped by every change of prices or billing. A random stamp is never reused after a rollback."""
+    """One row, whose stamp changes with prices or billing. It is random, so that a rollback cannot repeat one."""
 
     stamp = models.UUIDField(default=uuid.uuid4)
 

@@ -1,20 +1,21 @@
-"""What a dated row must be before it is stored."""
+"""Checks a dated row before it is stored."""
 
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
+from difflib import get_close_matches
 from itertools import pairwise
 
 from django.core.exceptions import ValidationError
 
 from pricing.book.load import plain
-from pricing.book.models import Card, DatedRow, TimeWindow
+from pricing.book.models import Alias, Card, DatedRow, DefaultRegion, GeoMultiplier, TimeWindow
 from pricing.engine import spellings
-from pricing.engine.rows import ALWAYS, TOKEN_METERS, span
+from pricing.engine.rows import ALWAYS, GLOBAL, TOKEN_METERS, span
 
 LATEST = datetime(2200, 1, 1, tzinfo=UTC)
-# No rate in the shipped book is this low, and every real rate is if it is written per token.
+# No rate in the built-in book is this low, and every real rate is if it is written per token.
 SUSPECT_USD_PER_MTOK = Decimal("0.001")
 LOW_RATE = "low_rate"
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -46,13 +47,37 @@ def check_row(row: DatedRow) -> None:
     if row.valid_to and row.valid_to <= row.valid_from:
         raise ValidationError({"valid_to": "The end must be after the start."})
     if isinstance(row, Card) and not row.above_tokens and all(getattr(row, meter) is None for meter in row.TERMS):
-        raise ValidationError({"input": "A card needs at least one rate. For a free model, write 0."})
+        raise ValidationError({"input": "Enter at least one rate. For a free model, enter 0."})
+    if isinstance(row, GeoMultiplier) and row.geo == GLOBAL:
+        raise ValidationError({"geo": "The global price is the model’s own price. Change that instead."})
+    if isinstance(row, DefaultRegion) and row.provider not in spellings.REGIONAL_CLOUDS:
+        raise ValidationError({"provider": f"Choose one of: {', '.join(spellings.REGIONAL_CLOUDS)}."})
     if isinstance(row, TimeWindow):
         for hours in row.hours:
             try:
                 span(hours)
             except ValueError:
-                raise ValidationError({"hours": f"{hours} is not like 01:00-04:00."}) from None
+                raise ValidationError({"hours": f"Write {hours} like 01:00-04:00."}) from None
+
+
+def known_providers() -> set[str]:
+    priced = {name for table in (Card, Alias) for name in table.objects.values_list("provider", flat=True).distinct()}
+    return priced.union(spellings.GATEWAYS)
+
+
+def check_names(row: DatedRow) -> None:
+    """Refuses a row that could match no request. Only a price or an alias can introduce a provider or a name."""
+    if isinstance(row, Alias) and not Card.objects.filter(provider=row.seller, model=row.model).exists():
+        remedy = "Choose one of its models, or enter the provider that has this one under “Model’s provider”"
+        raise ValidationError({"model": f"{row.seller} has no price for {row.model}. {remedy}."})
+    if isinstance(row, Card | Alias | DefaultRegion):
+        return
+    if row.provider not in (providers := known_providers()):
+        closest = get_close_matches(row.provider, providers, 1)
+        remedy = f"Did you mean {closest[0]}?" if closest else "Add a price for one of its models first."
+        raise ValidationError({"provider": f"No price has the provider “{row.provider}”. {remedy}"})
+    if (model := getattr(row, "model", "")) and not Card.objects.filter(provider=row.provider, model=model).exists():
+        raise ValidationError({"model": f"{row.provider} has no price for {model}. Choose one of its models."})
 
 
 def check_sequence(rows: Iterable[DatedRow]) -> None:
@@ -61,7 +86,7 @@ def check_sequence(rows: Iterable[DatedRow]) -> None:
         kind = first._meta.verbose_name
         if first.valid_from == second.valid_from:
             raise ValidationError(
-                {"valid_from": f"Another {kind} for {first} starts at {in_utc(first.valid_from)}. Correct that one."}
+                {"valid_from": f"Another {kind} for {first} starts at {in_utc(first.valid_from)}. Edit that one instead."}
             )
         if first.valid_to and first.valid_to > second.valid_from:
             overlap = f"one runs until {in_utc(first.valid_to)} and the next starts at {in_utc(second.valid_from)}"

@@ -11,6 +11,7 @@ TOKEN_METERS = ("input", "cache_read", "cache_write", "cache_write_long", "outpu
 METERS = (*TOKEN_METERS, "web_search")  # A search is priced per thousand.
 ALWAYS = datetime(1970, 1, 1, tzinfo=UTC)  # The start of a price that has no known predecessor.
 ANY_REGION = "*"
+GLOBAL = "global"  # As a region. An empty region is not stated.
 
 
 class Dated(Struct, frozen=True, kw_only=True):
@@ -51,6 +52,12 @@ class GeoMultiplier(Dated, frozen=True, kw_only=True):
     model: str = ""  # Empty covers the models that have no row of their own.
     geo: str
     factor: Decimal
+
+
+class DefaultRegion(Dated, frozen=True, kw_only=True):
+    """The region of the organisation's requests that do not name one."""
+
+    geo: str
 
 
 class TimeWindow(Dated, frozen=True, kw_only=True):
@@ -95,7 +102,7 @@ Row = TypeVar("Row", bound=_Timed)
 
 
 def in_force(rows: Iterable[Row], at: datetime) -> Row | None:
-    """Of the rows that share a key: the admin's latest if it still runs, else the shipped book's."""
+    """Of the rows that share a key: the latest custom one if it has not ended, else the built-in one."""
     latest = {row.shipped: row for row in sorted(rows, key=lambda row: row.valid_from) if row.valid_from <= at}
     for shipped in (False, True):
         row = latest.get(shipped)

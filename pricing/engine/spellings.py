@@ -2,6 +2,12 @@
 
 import re
 
+MAKERS = ("alibaba", "anthropic", "deepseek", "google", "minimax", "mistral", "moonshot", "openai", "xai", "zai")
+# They resell other makers' models, and the book has no prices of theirs for those.
+GATEWAYS = ("cursor", "unknown", "vercel")
+# Their global endpoint costs less than a regional one, and requests often do not show which was called.
+REGIONAL_CLOUDS = ("bedrock", "vertex")
+
 _PROVIDER_SPELLINGS = {
     "alibaba": ("alibaba-cloud", "alibabacloud", "dashscope", "qwen"),
     "azure": ("azure-openai", "azure.ai.openai", "azure.ai.inference", "azure-foundry", "foundry"),
@@ -41,6 +47,18 @@ def model_name(reported: str) -> str:
     return bare_model(reported).lower()
 
 
+def maker_and_model(name: str) -> tuple[str, str]:
+    """Gateways write a model as maker/model. The maker is empty for any other name."""
+    prefix, _, model = name.partition("/")
+    maker = provider_name(prefix)
+    return (maker, model) if model and maker in MAKERS else ("", name)
+
+
+def is_open_model(name: str) -> bool:
+    """Of OpenRouter's names: whether several hosts sell the model, each at its own price."""
+    return not name.startswith(("anthropic/", "openai/", "google/gemini", "x-ai/")) or "gpt-oss" in name
+
+
 def service(provider: str, tier: str, speed: str) -> tuple[str, str]:
     """The tier and speed as cards are keyed, where the ordinary ones are empty."""
     tier, speed = _unless_ordinary(tier), _unless_ordinary(speed)
@@ -54,8 +72,7 @@ def service(provider: str, tier: str, speed: str) -> tuple[str, str]:
 
 
 def region(geo: str) -> str:
-    name = _unless_ordinary(geo)
-    return "" if name == "global" else name
+    return _unless_ordinary(geo)
 
 
 def _unless_ordinary(reported: str) -> str:

@@ -28,6 +28,7 @@ class Doubt(StrEnum):
 
     REGION = "region"  # The cloud charges by region, and the call does not name one.
     HOST = "host"  # The price of an open model depends on the host that served the call.
+    GATEWAY = "gateway"  # It is the list price of the model's maker, and the gateway may charge differently.
 
 
 class Counts(Protocol):
@@ -46,7 +47,7 @@ class Counts(Protocol):
 
 
 class Usage(Struct, frozen=True):
-    """Counts for a request that is only imagined."""
+    """The counts of a hypothetical request."""
 
     input: int = 0
     cache_read: int = 0
@@ -74,7 +75,7 @@ class Line(Struct, frozen=True):
 
 
 class Tariff(Struct, frozen=True):
-    """All that the book says of one way of calling one model at one time."""
+    """The prices, multipliers and discount for one model, tier, speed and region at one time."""
 
     provider: str
     model: str  # The book's name, or the reported one where the book has none.
@@ -84,6 +85,7 @@ class Tariff(Struct, frozen=True):
     geo_factor: Decimal | None = None
     window: TimeWindow | None = None
     discount_percent: Decimal | None = None
+    doubt: Doubt | None = None
 
     def card_for(self, counts: Counts, *, banded: bool = True) -> Card | None:
         """A sum of requests is not `banded`: its size says nothing of any one prompt."""
@@ -121,7 +123,8 @@ class Tariff(Struct, frozen=True):
             if card.web_search is None:
                 return Price(Gap.METER)
             usd += counts.web_searches * card.web_search * PER_SEARCH
-        return Price(None, card, usd, usd * (100 - self.discount_percent) / 100 if self.discount_percent else usd)
+        cost_usd = usd * (100 - self.discount_percent) / 100 if self.discount_percent else usd
+        return Price(None, card, usd, cost_usd, self.doubt if usd else None)
 
 
 def itemise(card: Card | None, counts: Counts) -> list[Line]:

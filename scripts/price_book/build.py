@@ -3,6 +3,7 @@
 pip install -r scripts/price_book/requirements.txt && python scripts/price_book/build.py
 """
 
+import json
 import tomllib
 from collections.abc import Iterator
 from datetime import datetime
@@ -13,12 +14,13 @@ from typing import Any
 
 import corrections
 import msgspec
-from catalogue import ALWAYS, METERS, Model, instant, read_model
+from catalogue import ALWAYS, METERS, STANDARD, Model, instant, read_model
 from corrections import Book, matches
 from genai_prices.data import providers
 
 HERE = Path(__file__).parent
 SHIPPED = HERE.parents[1] / "pricing/book/shipped.json"
+LIMITS = SHIPPED.with_name("prompt_limits.json")
 CATALOGUE = f"genai-prices {version('genai-prices')}"
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 
@@ -32,10 +34,11 @@ def main() -> None:
     for models in book.values():
         for model in models.values():
             corrections.settle_variants(model, instant(plan["published"]))
-    apply(book, plan, "aliases", "resell", "freeze", "derive", "end", "fill", "spell", "regions", "window")
+    apply(book, plan, "aliases", "reorder", "resell", "freeze", "derive", "end", "fill", "spell", "regions", "window")
     listings = {name: listing(models, plan["provider_regions"].get(name)) for name, models in sorted(book.items())}
     document = {"format": 1, "published": plan["published"], "credit": plan["credit"], "providers": listings}
     SHIPPED.write_text(readable(document) + "\n")
+    LIMITS.write_text(json.dumps(prompt_limits(book), indent=0, sort_keys=True) + "\n")
     print(f"{sum(map(len, book.values()))} models of {len(book)} providers")
 
 
@@ -56,6 +59,17 @@ def apply(book: Book, plan: dict[str, Any], *steps: str) -> None:
     for step in steps:
         for entry in plan[step]:
             getattr(corrections, step)(book, entry)
+
+
+def prompt_limits(book: Book) -> dict[str, int]:
+    """By model, its largest context window at any provider. A long-prompt price beyond that shows it to be stale."""
+    limits: dict[str, int] = {}
+    for models in book.values():
+        for name, model in models.items():
+            longest_band = max(max(period.bands, default=0) for period in model.schedules[STANDARD].values())
+            if model.context_window > longest_band:
+                limits[name] = max(limits.get(name, 0), model.context_window)
+    return limits
 
 
 def listing(models: dict[str, Model], regions: dict[str, Any] | None) -> dict[str, Any]:
@@ -82,7 +96,7 @@ def listing(models: dict[str, Model], regions: dict[str, Any] | None) -> dict[st
 
 
 def cards(model: Model) -> Iterator[dict[str, Any]]:
-    """A card has an end only where no card follows it, so that withdrawing a later one lets it run on."""
+    """A card has an end only where no card follows it, so that it continues if a later one is removed."""
     for (tier, speed), schedule in sorted(model.schedules.items()):
         for above in sorted({above for period in schedule.values() for above in period.bands}):
             written: list[dict[str, Any]] = []

@@ -39,6 +39,7 @@ class Model:
     aliases: dict[str, dict[str, Any]] = field(default_factory=dict)
     regions: dict[str, dict[str, Any]] = field(default_factory=dict)
     windows: list[dict[str, Any]] = field(default_factory=list)
+    context_window: int = 0  # Unknown if 0.
     source: str = ""
 
 
@@ -66,6 +67,7 @@ def read_model(info: types.ModelInfo) -> Model | None:
     if not all("input" in period.bands[0] for period in standard.values()):
         return None
     model = Model({STANDARD: standard}, aliases={name: {} for name in _exact_names(info.match)})
+    model.context_window = info.context_window or 0
     for variant in info.price_variants or ():
         if (service := _service(variant.when)) and (bands := _bands(variant.prices))[0]:
             model.variants.setdefault(service, {})[_start(variant.constraint)] = Period(bands)

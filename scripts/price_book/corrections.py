@@ -20,7 +20,7 @@ def matches(name: str, patterns: list[str]) -> bool:
 
 
 def chosen(book: Book, entry: Entry, providers: list[str] | None = None) -> Iterator[tuple[str, Model]]:
-    """An entry that no longer matches anything stops the build, so that it is mended or removed."""
+    """An entry that no longer matches anything stops the build, so that somebody fixes or removes it."""
     for provider in providers or entry["providers"]:
         names = [
             name
@@ -138,6 +138,15 @@ def aliases(book: Book, entry: Entry) -> None:
     for provider in entry["providers"]:
         for model, names in entry["names"].items():
             book[provider][model].aliases |= dict.fromkeys(names, dates)
+
+
+def reorder(book: Book, entry: Entry) -> None:
+    for name, model in chosen(book, entry):
+        prefix, _, rest = name.partition("claude-")
+        family, *numbers = rest.replace(".", "-").split("-")
+        for version in {".".join(numbers), "-".join(numbers)}:
+            for spelling in (f"{family}-{version}", f"{version}-{family}"):
+                model.aliases.setdefault(f"{prefix}claude-{spelling}", {})
 
 
 def spell(book: Book, entry: Entry) -> None:

@@ -1,8 +1,8 @@
-"""Reading, adding and withdrawing price cards."""
+"""Reading, adding and removing prices."""
 
 from typing import Any
 
-from django.core.exceptions import ValidationError
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.shortcuts import get_object_or_404
 from django.urls import path
 from django.utils import timezone
@@ -15,7 +15,6 @@ from rest_framework.views import APIView
 
 from ingest.ledger.preview import preview
 from pricing.book import changes
-from pricing.book.forms import WHEN_AND_WHENCE
 from pricing.book.models import MAX_RATE, Card
 from pricing.book.validation import question_low_rates
 from pricing.engine.spellings import model_name, provider_name
@@ -23,9 +22,8 @@ from spendweb.api.access import IsAdmin, viewer_of
 from spendweb.api.accounts import Strict
 from spendweb.api.errors import Problem
 from spendweb.jobs.wake import wake
-from spendweb.reports.anonymity import TooFewPeople
 from spendweb.reports.figures import plain
-from spendweb.reports.price_gaps import Discretion
+from spendweb.visibility import NO_PREVIEW
 
 
 class Usd(serializers.DecimalField):
@@ -34,7 +32,7 @@ class Usd(serializers.DecimalField):
 
 
 def _rate(unit: str = "million tokens") -> Usd:
-    help_text = f"USD per {unit}. Absent or null is not published, which is not 0."
+    help_text = f"USD per {unit}. Absent or null means that no rate is known. For free, send 0."
     return Usd(16, 10, min_value=0, max_value=MAX_RATE, required=False, allow_null=True, help_text=help_text)
 
 
@@ -55,7 +53,7 @@ class CardSerializer(Strict, serializers.ModelSerializer):
 
     class Meta:
         model = Card
-        fields = ("id", *Card.KEY, *WHEN_AND_WHENCE, "rates", "shipped", "low_rates_meant")
+        fields = ("id", *Card.KEY, "valid_from", "valid_to", "source", "checked_on", "rates", "shipped", "low_rates_meant")
         extra_kwargs = {"valid_from": {"help_text": "Without an offset, it is in the organisation's time zone."}}
 
     def get_validators(self) -> list[Any]:
@@ -70,15 +68,15 @@ class CardQuery(serializers.Serializer):
 class ShareSerializer(serializers.Serializer):
     requests = serializers.IntegerField()
     tokens = serializers.IntegerField()
-    usd = Usd(None, None, allow_null=True, help_text="In the subscription column it is list value, not spend.")
+    usd = Usd(None, None, allow_null=True, help_text="For subscription usage it is the list value, not spend.")
 
 
 class PreviewSerializer(serializers.Serializer):
-    requests = serializers.IntegerField(help_text="Those whose figures would move. The rest is about them alone.")
+    requests = serializers.IntegerField(help_text="The requests whose figures would change.")
     first_day = serializers.DateField(allow_null=True)
     last_day = serializers.DateField(allow_null=True)
-    before = serializers.DictField(child=ShareSerializer(), help_text="By column.")
-    after = serializers.DictField(child=ShareSerializer(), help_text="By column.")
+    before = serializers.DictField(child=ShareSerializer(), help_text="By cost type.")
+    after = serializers.DictField(child=ShareSerializer(), help_text="By cost type.")
     unexamined = serializers.IntegerField(help_text="Older requests in range that a very large preview leaves out.")
 
 
@@ -86,7 +84,7 @@ class Prices(APIView):
     def get_permissions(self) -> list[BasePermission]:
         return [IsAdmin() if self.request.method == "POST" else IsAuthenticated()]
 
-    @extend_schema(summary="List price cards", parameters=[CardQuery], responses=CardSerializer(many=True))
+    @extend_schema(summary="List prices", parameters=[CardQuery], responses=CardSerializer(many=True))
     def get(self, request: Request) -> Response:
         query = CardQuery(data=request.query_params)
         query.is_valid(raise_exception=True)
@@ -95,7 +93,7 @@ class Prices(APIView):
         return Response(CardSerializer(cards.order_by(*Card.KEY, "valid_from"), many=True).data)
 
     @extend_schema(
-        summary="Add a price card, and reprice what it covers",
+        summary="Add a price, and reprice what it covers",
         request=CardSerializer,
         responses={201: CardSerializer, 400: Problem},
     )
@@ -109,22 +107,22 @@ class PricePreview(APIView):
     permission_classes = [IsAdmin]
 
     @extend_schema(
-        summary="What adding a price card would do",
+        summary="What adding a price would do",
         request=CardSerializer,
         responses={200: PreviewSerializer, 400: Problem, 403: Problem},
     )
     def post(self, request: Request) -> Response:
         card, viewer = _card_in(request), viewer_of(request)
+        if not viewer.sees_in_full({}):
+            raise PermissionDenied(NO_PREVIEW)
         result = preview(lambda: changes.save(card, request.user), viewer.zone)
-        if Discretion(viewer).withholds(result.people):
-            raise TooFewPeople
         return Response(PreviewSerializer(result).data)
 
 
 class Price(APIView):
     permission_classes = [IsAdmin]
 
-    @extend_schema(summary="Withdraw a price card, and reprice what it covered", responses={204: None, 404: Problem})
+    @extend_schema(summary="Remove a price, and reprice what it covered", responses={204: None, 404: Problem})
     def delete(self, request: Request, pk: int) -> Response:
         changes.withdraw(get_object_or_404(Card, pk=pk, withdrawn=False), request.user)
         wake("prices.reprice")

@@ -34,11 +34,10 @@ class Discretion:
 
 @dataclass
 class Unrated:
-    """A model with usage that no card covers. Its figures are not to be shown where it is `withheld`."""
+    """A model with usage that has no price."""
 
     provider: str
     model: str
-    withheld: bool
     first_day: date
     last_day: date
     requests_count: int
@@ -53,8 +52,13 @@ class Unrated:
         return requests.filter(occurred_at__gte=since).exclude(counted=Counted.MISSING).order_by("occurred_at").first()
 
 
+def shows_figures(viewer: Viewer) -> bool:
+    """Whether these lists may show more than names. Their sums could be subtracted from a report's."""
+    return viewer.sees_in_full({})
+
+
 def unrated_models(viewer: Viewer) -> list[Unrated]:
-    """The most tokens first; those that are withheld last, by name."""
+    """The most tokens first, or by name where the viewer is not shown figures."""
     by_column = {
         f"{column}_tokens": Sum(_TOKENS, filter=Q(column=column), default=0)
         for column in (Column.UNPRICED, Column.ESTIMATED, Column.SUBSCRIPTION)
@@ -63,15 +67,16 @@ def unrated_models(viewer: Viewer) -> list[Unrated]:
         DayRollup.objects.filter(_WANTS_A_RATE)
         .values("provider", "model")
         .annotate(first_day=Min("day"), last_day=Max("day"), requests_count=Sum("requests"), size=Sum(_TOKENS))
-        .annotate(people=ArrayAgg("user_id", distinct=True), **by_column)
+        .annotate(**by_column)
         .filter(size__gt=0)
+        .order_by(*(["-size"] if shows_figures(viewer) else []), "provider", "model")
     )
-    discretion = Discretion(viewer)
-    rows = [
-        Unrated(withheld=discretion.withholds(group.pop("people")), tokens=group.pop("size"), **group)
-        for group in map(dict, groups)
-    ]
-    return sorted(rows, key=lambda row: (0 if row.withheld else -row.tokens, row.provider, row.model))
+    return [Unrated(tokens=group.pop("size"), **group) for group in map(dict, groups)]
+
+
+def clouds_without_region() -> list[str]:
+    """The providers with usage that is estimated because nobody has stated its region."""
+    return sorted(DayRollup.objects.filter(reason=Reason.REGION).values_list("provider", flat=True).distinct())
 
 
 @dataclass
@@ -79,8 +84,7 @@ class Disagreement:
     provider: str
     model: str
     agent: str
-    billed: bool  # The biller returned the figure; otherwise the client worked it out.
-    withheld: bool
+    billed: bool  # The provider returned the figure; otherwise the client calculated it.
     requests_count: int
     theirs_usd: Decimal
     ours_usd: Decimal  # At list price, which is all that a client can know.
@@ -92,18 +96,14 @@ class Disagreement:
 
 
 def disagreements(viewer: Viewer, since: datetime) -> list[Disagreement]:
-    """Over the requests that have final counts, a card and a figure of the client's. The largest in dollars first."""
+    """Over the requests that have final counts, a price and a cost of their own. The largest difference first."""
     groups = (
         Request.objects.filter(
             occurred_at__gte=since, client_usd__gt=0, card_id__isnull=False, counted=Counted.PROVIDER
         )
         .values("provider", "model", "agent", billed=F("client_usd_is_exact"))
         .annotate(requests_count=Count("*"), theirs_usd=Sum("client_usd"), ours_usd=Sum("list_value_usd"))
-        .annotate(people=ArrayAgg("user_id", distinct=True))
+        .order_by("provider", "model", "agent")
     )
-    discretion = Discretion(viewer)
-    rows = [Disagreement(withheld=discretion.withholds(group.pop("people")), **group) for group in map(dict, groups)]
-    return sorted(
-        (row for row in rows if row.share is None or abs(row.share) > TOLERANCE),
-        key=lambda row: (0 if row.withheld else -abs(row.theirs_usd - row.ours_usd), row.model),
-    )
+    rows = [row for group in groups if (row := Disagreement(**group)).share is None or abs(row.share) > TOLERANCE]
+    return sorted(rows, key=lambda row: -abs(row.theirs_usd - row.ours_usd)) if shows_figures(viewer) else rows
