@@ -3,22 +3,18 @@
 Each function raises ValidationError, and leaves its arguments unchanged, so that a preview can be rolled back.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
 from copy import copy
 from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple, TypeVar, cast
 
 from django.core.exceptions import ValidationError
-from django.db.models import Min, QuerySet
 
 from pricing.book.load import plain
-from pricing.book.models import Alias, DatedRow, Repricing
+from pricing.book.models import DatedRow
 from pricing.book.repricing import queue_repricing
 from pricing.book.revisions import revising
 from pricing.book.validation import check_names, check_row, check_sequence, in_utc
-from pricing.engine import spellings
 from pricing.engine.rows import ALWAYS, in_force
 from spendweb.audit.log import record
 

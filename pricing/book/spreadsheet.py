@@ -1,4 +1,4 @@
-"""Prices as CSV. An export can be edited and imported, and importing it unedited brings back the prices that it lists."""
+"""Prices as CSV. An export can be edited and imported. Importing it unedited brings back the prices in it."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -144,7 +144,9 @@ def _matched(lines: list[_Line], stored: dict[tuple[object, ...], list[Card]]) -
 
 def _is_unedited(line: _Line, built_in: Card) -> bool:
     """As it is now, or as it was before an admin ended it."""
-    return line.agrees(built_in, built_in.valid_to) or (built_in.pinned and line.agrees(built_in, built_in.book_valid_to))
+    return line.agrees(built_in, built_in.valid_to) or (
+        built_in.pinned and line.agrees(built_in, built_in.book_valid_to)
+    )
 
 
 def _apply(line: _Line, unlisted: list[Card], actor: object, low_rates_meant: bool) -> list[Edit]:

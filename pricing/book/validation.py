@@ -86,7 +86,9 @@ def check_sequence(rows: Iterable[DatedRow]) -> None:
         kind = first._meta.verbose_name
         if first.valid_from == second.valid_from:
             raise ValidationError(
-                {"valid_from": f"Another {kind} for {first} starts at {in_utc(first.valid_from)}. Edit that one instead."}
+                {
+                    "valid_from": f"Another {kind} for {first} starts at {in_utc(first.valid_from)}. Edit that one instead."
+                }
             )
         if first.valid_to and first.valid_to > second.valid_from:
             overlap = f"one runs until {in_utc(first.valid_to)} and the next starts at {in_utc(second.valid_from)}"

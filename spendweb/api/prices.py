@@ -53,7 +53,17 @@ class CardSerializer(Strict, serializers.ModelSerializer):
 
     class Meta:
         model = Card
-        fields = ("id", *Card.KEY, "valid_from", "valid_to", "source", "checked_on", "rates", "shipped", "low_rates_meant")
+        fields = (
+            "id",
+            *Card.KEY,
+            "valid_from",
+            "valid_to",
+            "source",
+            "checked_on",
+            "rates",
+            "shipped",
+            "low_rates_meant",
+        )
         extra_kwargs = {"valid_from": {"help_text": "Without an offset, it is in the organisation's time zone."}}
 
     def get_validators(self) -> list[Any]:

@@ -1,8 +1,8 @@
-"""Addresses within the price book. Names go in the query string, as a model's may hold any character."""
+"""URLs of the price pages. Names go in the query string, because a model's may hold any character."""
 
 from django.urls import reverse
 
-from pricing.book.models import Alias, Card, DatedRow, Discount, GeoMultiplier, TimeWindow
+from pricing.book.models import Alias, Card, DatedRow, DefaultRegion, Discount, GeoMultiplier, TimeWindow
 
 KINDS: dict[str, type[DatedRow]] = {
     "cards": Card,
@@ -10,6 +10,7 @@ KINDS: dict[str, type[DatedRow]] = {
     "regions": GeoMultiplier,
     "windows": TimeWindow,
     "discounts": Discount,
+    "clouds": DefaultRegion,
 }
 
 
@@ -29,6 +30,8 @@ def home_of(row: DatedRow) -> str:
     """The page that lists the row."""
     if isinstance(row, Discount):
         return reverse("price-discounts")
+    if isinstance(row, DefaultRegion):
+        return reverse("price-cloud-regions")
     if isinstance(row, Alias):
         return model_url(row.seller, row.model)
     model = getattr(row, "model", "")

@@ -6,10 +6,12 @@ import pytest
 
 from pricing.book import bookfile
 from pricing.book.editions import shipped_content
+from pricing.book.limits import max_prompt_tokens
 from pricing.book.models import Alias, Card
 from pricing.engine import rows as engine
 from pricing.engine.book import Book
-from pricing.engine.tariff import Gap, Usage
+from pricing.engine.suggestions import closest_model
+from pricing.engine.tariff import Doubt, Gap, Usage
 from tests.support.pricing import at
 
 EVERY_CLASS = Usage(2_000, 50_000, 4_000, 1_000, 600)
@@ -110,6 +112,23 @@ def test_every_alias_leads_to_a_model_with_cards(rows):
         ("github-copilot claude-opus-5.5", "2026-12-01", CACHED, "0.132"),
         ("github-copilot claude-opus-5-5", "2026-12-01", CACHED, "0.132"),
         ("github-copilot gpt-5.5-2026-04-23", "2026-06-12", CACHED, "0.19"),
+        # 20,000×2 + 60,000×0.1 + 2,000×10, and twice that once the promotion ended.
+        ("github-copilot gemini-4-argon", "2026-11-30", CACHED, "0.066"),
+        ("github-copilot gemini-4-argon", "2026-12-01", CACHED, "0.132"),
+        ("azure gpt-5.6-luna-2026-07-09", "2026-08-01", Usage(100_000), "0.02"),
+        ("google gemini-3-flash", "2026-06-12", Usage(100_000), "0.05"),
+        ("anthropic anthropic/claude-4-6-sonnet", "2026-06-12", EVERY_CLASS, "0.051"),
+        ("openrouter anthropic/claude-4-6-sonnet", "2026-06-12", EVERY_CLASS, "0.051"),
+        ("openrouter openai/gpt-5.2-codex-20260114", "2026-06-12", Usage(100_000), "0.175"),
+        ("openrouter qwen/qwen3-8b-04-28", "2026-06-12", Usage(100_000), "0.0035"),
+        ("openai anthropic/claude-sonnet-4-6", "2026-06-12", CACHED, Gap.MODEL),
+        # 250,000×5 + 50,000×0.5 + 2,000×22.5, and 10% more in a region.
+        ("bedrock global.openai.gpt-5.4", "2026-06-12", LONG, "1.32"),
+        ("bedrock openai.gpt-5.4 geo=us-east-2", "2026-06-12", LONG, "1.452"),
+        ("bedrock us.openai.gpt-5.5", "2026-06-12", LONG, "2.904"),
+        ("openai gpt-5.6-cyber", "2026-12-01", LONG, "6.6"),
+        (f"bedrock global.{SONNET_45} geo=us-east-1", "2026-06-12", EVERY_CLASS, "0.051"),
+        (f"bedrock {SONNET_45} geo=us-east-1", "2026-06-12", EVERY_CLASS, "0.0561"),
         ("bedrock aws.claude-opus-4-7", "2026-06-12", CACHED, Gap.MODEL),
         ("bedrock arn:aws:bedrock:us-east-1:1:application-inference-profile/a1", "2026-06-12", CACHED, Gap.MODEL),
     ],
@@ -118,3 +137,50 @@ def test_a_request_costs_what_its_provider_charged_on_that_date(book, call, when
     provider, model, *how = call.split()
     price = book.price(provider, model, at(when), counts, **dict(term.split("=") for term in how))
     assert (price.gap or price.cost_usd) == (expected if isinstance(expected, Gap) else Decimal(expected))
+
+
+@pytest.mark.parametrize(
+    ("call", "doubt"),
+    [
+        ("vertex claude-sonnet-4-6", Doubt.REGION),
+        (f"bedrock {SONNET_45}", Doubt.REGION),
+        ("vertex claude-sonnet-4-6 geo=global", None),
+        ("vertex claude-sonnet-4-6 geo=eu", None),
+        ("vertex gemini-2.5-pro", None),  # It costs the same in every region.
+        (f"bedrock global.{SONNET_45}", None),
+        (f"bedrock us.{SONNET_45}", None),
+        ("openai gpt-5.5", None),
+        ("openrouter qwen/qwen3-8b", Doubt.HOST),
+        ("openrouter openai/gpt-oss-120b", Doubt.HOST),
+        ("openrouter openai/gpt-oss-120b:free", None),
+        ("openrouter anthropic/claude-opus-5.5", None),
+        ("unknown anthropic/claude-4-6-sonnet", Doubt.GATEWAY),
+        ("vercel openai/gpt-5.4", Doubt.GATEWAY),
+        ("cursor claude-opus-4-5", Doubt.GATEWAY),
+        ("cursor composer-2.5", None),
+        ("anthropic anthropic/claude-4-6-sonnet", None),
+    ],
+)
+def test_a_price_that_may_be_wrong_says_why(book, call, doubt):
+    provider, model, *how = call.split()
+    price = book.price(provider, model, at("2026-12-01"), Usage(1000), **dict(term.split("=") for term in how))
+    assert (price.gap, price.doubt) == (None, doubt)
+
+
+@pytest.mark.parametrize(
+    ("call", "closest"),
+    [
+        ("azure gpt-5.5-2027-01-15", ("azure", "gpt-5.5")),
+        ("azure prod-gpt-5.4-mini", ("azure", "gpt-5.4-mini")),
+        ("openrouter openai/gpt-6.3-astra-20261220", ("openrouter", "openai/gpt-6.3-astra")),
+        ("bedrock aws.claude-opus-4-7", ("bedrock", "claude-opus-4-7")),
+        ("acme Claude_Sonnet_4.6", ("anthropic", "claude-sonnet-4-6")),
+        ("azure team-coder-prod", None),
+    ],
+)
+def test_the_closest_known_model_is_suggested(book, call, closest):
+    assert closest_model(book, *call.split(), at("2026-12-30")) == closest
+
+
+def test_a_models_longest_prompt_is_known():
+    assert (max_prompt_tokens("claude-haiku-4-5"), max_prompt_tokens("acme-1")) == (200_000, None)

@@ -16,10 +16,10 @@ def test_an_unknown_model_goes_from_the_queue_through_the_preview_to_a_corrected
     expect(page.locator("main")).not_to_contain_text("$36.00")
 
     page.goto("/prices/unpriced")
-    page.get_by_role("row", name="quill-7").get_by_role("link", name="Add a card").click()
+    page.get_by_role("row", name="quill-7").get_by_role("link", name="Add a price").click()
     page.get_by_label("Input", exact=True).fill("2")
     page.get_by_label("Output", exact=True).fill("8")
-    page.get_by_role("button", name="Preview").click()
+    page.get_by_role("button", name="Preview", exact=True).click()
     # 3 × (4 × $2 + 0.5 × $8)
     expect(page.get_by_role("row", name="Measured")).to_contain_text("$36.00")
     page.get_by_role("button", name="Save and reprice").click()
