@@ -85,11 +85,8 @@ def check_sequence(rows: Iterable[DatedRow]) -> None:
     for first, second in pairwise(sorted(rows, key=lambda row: row.valid_from)):
         kind = first._meta.verbose_name
         if first.valid_from == second.valid_from:
-            raise ValidationError(
-                {
-                    "valid_from": f"Another {kind} for {first} starts at {in_utc(first.valid_from)}. Edit that one instead."
-                }
-            )
+            taken = f"Another {kind} for {first} starts at {in_utc(first.valid_from)}"
+            raise ValidationError({"valid_from": f"{taken}. Edit that one instead."})
         if first.valid_to and first.valid_to > second.valid_from:
             overlap = f"one runs until {in_utc(first.valid_to)} and the next starts at {in_utc(second.valid_from)}"
             raise ValidationError({"valid_from": f"This overlaps another {kind} for {first}: {overlap}."})

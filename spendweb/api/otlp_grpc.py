@@ -4,7 +4,6 @@ import signal as signals
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from types import SimpleNamespace
 
 import grpc
 from django.db import InterfaceError, OperationalError, close_old_connections
@@ -14,7 +13,7 @@ from ingest.otlp.records import MAX_EXPORT_BYTES, Signal
 from ingest.otlp.reduce import PROTOBUF
 from ingest.sources.parts import Refused, TooLarge
 from spendweb.accounts import tokens
-from spendweb.api.access import SENDERS, TokenThrottle
+from spendweb.api.access import SENDERS, within_rate_limit
 from spendweb.api.otlp_exports import FAILED, log_failure, take_export
 from spendweb.connectors.otlp_refusals import RATE_LIMITED, note_bad_token, note_refusal
 
@@ -81,7 +80,7 @@ def _take(signal: Signal, messages: Iterator[bytes], authorization: str) -> byte
         raise _Rejected(grpc.StatusCode.UNAUTHENTICATED, NO_TOKEN)
     if token.scope not in SENDERS:
         code, reason = grpc.StatusCode.PERMISSION_DENIED, "This access token cannot send usage."
-    elif not TokenThrottle().allow_request(SimpleNamespace(auth=token), None):
+    elif not within_rate_limit(token):
         code, reason = grpc.StatusCode.UNAVAILABLE, RATE_LIMITED
     else:
         try:

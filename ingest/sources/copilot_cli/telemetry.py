@@ -5,7 +5,7 @@ from ingest.otlp.rows import UNKNOWN_MODEL, Reader, SpanRow, attribute
 from ingest.records import Channel, Counted, Observation
 from ingest.sources import keys, providers
 from ingest.sources.applications.hosts import endpoint_at
-from ingest.sources.copilot_cli.identity import AGENT
+from ingest.sources.copilot_cli.identity import AGENT, join
 from ingest.sources.values import Count, Id, Model, Word
 
 GITHUB = "github-copilot"
@@ -50,6 +50,7 @@ class Chat(SpanRow, tag="copilot-cli.span"):
                 if self.response_id
                 else keys.in_session(AGENT, self.session, self.own_id),
             ),
+            joins=(join(self.session, self.prompt, self.output),) if self.session else (),
             channel=Channel.OTLP_SPAN,
             agent=AGENT,
             occurred_at=self.at,

@@ -18,7 +18,7 @@ from pricing.engine.book import Book
 from pricing.engine.suggestions import closest_model
 from pricing.engine.tariff import Gap, itemise
 from spendweb.pages.accounts.guards import admin_required, lead_required
-from spendweb.pages.prices.forms import start_of_today
+from spendweb.pages.prices.forms import AliasForm, start_of_today
 from spendweb.pages.prices.links import add_url, model_url
 from spendweb.pages.ui.viewer import viewer_of
 from spendweb.reports import price_gaps
@@ -84,7 +84,8 @@ def _advice(row: Unrated, first: Request | None, book: Book, shows_dates: bool) 
     advice = Advice("Not in the price book" + (f" (tier or speed: {service})" if service else ""), links)
     advice.links["Add an alias"] = add_url("aliases", **alias)
     if closest := closest_model(book, provider, row.model, at):
-        advice.alias = alias | {"model": closest[1], "priced_as": "" if closest[0] == provider else closest[0]}
+        alias |= {"model": closest[1], "priced_as": "" if closest[0] == provider else closest[0]}
+        advice.alias = dict.fromkeys(AliasForm.Meta.fields, "") | alias
     return advice
 
 

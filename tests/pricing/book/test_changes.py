@@ -74,7 +74,7 @@ def test_correcting_a_shipped_card_covers_it_and_leaves_the_next_one_alone(month
 @pytest.mark.parametrize(
     ("new", "message"),
     [
-        (card("2026-03-01"), "Another card for acme acme-1 starts at 2026-03-01 00:00 UTC"),
+        (card("2026-03-01"), "Another price for acme acme-1 starts at 2026-03-01 00:00 UTC"),
         (card("2026-03-15"), "overlaps"),
         (card("2026-02-01", "2026-03-02"), "overlaps"),
         (card("2026-05-01", "2026-05-01"), "end must be after the start"),
@@ -82,11 +82,11 @@ def test_correcting_a_shipped_card_covers_it_and_leaves_the_next_one_alone(month
         (card("2026-05-01", input=None), "at least one rate"),
         (card("2026-05-01", model="a\0b"), "cannot be printed"),
         (card("9999-01-01"), "year must be between"),
-        (Alias(provider="acme", name="prod", model="acme-9", valid_from=at("2026-01-01")), "no card for acme-9"),
+        (Alias(provider="acme", name="prod", model="acme-9", valid_from=at("2026-01-01")), "no price for acme-9"),
         (Discount(provider="acme", percent=101, valid_from=at("2026-01-01")), "less than or equal to 100"),
         (
             TimeWindow(provider="a", model="m", weekdays=[1], hours=["9-5"], factor=2, valid_from=at("2026-01-01")),
-            "not like 01:00-04:00",
+            "like 01:00-04:00",
         ),
     ],
 )
@@ -138,5 +138,5 @@ def test_the_history_says_who_changed_what():
     row.input = Decimal("2.5")
     changes.save(row, person())
     entry = Entry.objects.filter(area="prices").first()
-    assert (entry.actor, entry.action, entry.subject) == ("ann@example.com", "correct card", "acme acme-1")
+    assert (entry.actor, entry.action, entry.subject) == ("ann@example.com", "edit price", "acme acme-1")
     assert entry.changes == [("input", "2", "2.5")]

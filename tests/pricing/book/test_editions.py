@@ -57,7 +57,7 @@ def test_a_newer_book_leaves_alone_what_an_admin_withdrew_or_ended():
 def test_a_cancelled_rise_is_withdrawn_and_a_model_left_out_keeps_its_price():
     upload(acme_1={"cards": [{"input": 1}, {"from": "2026-04-01", "input": 3}]}, acme_2={"cards": [{"input": 4}]})
     record(person(), acme("2026-04-10"), acme("2026-04-11", model="acme-2"))
-    assert upload("2039-02-01", acme_1={"cards": [{"input": 1}]}) == {"withdrawn": 1}
+    assert upload("2039-02-01", acme_1={"cards": [{"input": 1}]}) == {"removed": 1}
     assert costs() == [1, 4]
 
 
@@ -89,10 +89,10 @@ def test_uploading_the_book_in_use_reprices_nothing():
         (book()[:-5], "not a Spendweb price book"),
         (book(), "between 1 and"),
         (book(m={"cards": [{"inptu": 1}]}), "unknown field `inptu`"),
-        (book(m={"cards": [{"input": -1}]}), "card for acme m, input: A rate cannot be negative"),
-        (book(m={"cards": [{"input": "NaN"}]}), "card for acme m, input"),
+        (book(m={"cards": [{"input": -1}]}), "price for acme m, input: A rate cannot be negative"),
+        (book(m={"cards": [{"input": "NaN"}]}), "price for acme m, input"),
         (book(m={"cards": [{"input": 0.000003}]}), "looks like a price per token"),
-        (book(m={"cards": [{"input": 1}, {"input": 2}]}), "Another card"),
+        (book(m={"cards": [{"input": 1}, {"input": 2}]}), "Another price"),
         (book(m={"cards": [{"input": 1, "from": "soon"}]}), "is not a date"),
         (book("2020-01-01", m={"cards": [{"input": 1}]}), "older than the one in use"),
         (book("2099-01-01", m={"cards": [{"input": 1}]}), "in the future"),

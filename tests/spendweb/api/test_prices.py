@@ -60,7 +60,7 @@ def test_a_bad_card_is_refused_by_name(client, admin, fields, message):
 
 def test_a_very_low_rate_can_be_confirmed_and_a_start_is_taken_once(client, admin):
     assert post(client, admin, rates={"input": "0.0005"}, low_rates_meant=True).status_code == 201
-    assert "Another card" in post(client, admin).json()["detail"]
+    assert "Another price" in post(client, admin).json()["detail"]
 
 
 def test_only_an_admin_changes_prices(client, db):
