@@ -1,6 +1,5 @@
 """Where the price book falls short: usage that it has no rate for, and rates that clients disagree with."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -9,26 +8,12 @@ from django.db.models import Count, F, Max, Min, Q, Sum
 
 from ingest.ledger.models import Column, DayRollup, PricedBy, Reason, Request
 from ingest.records import Counted
-from spendweb.accounts.models import User
-from spendweb.reports.anonymity import SMALLEST_GROUP
 from spendweb.reports.periods import midnight
 from spendweb.reports.viewer import Viewer
 
 TOLERANCE = Decimal("0.03")
 _TOKENS = F("input") + F("cache_read") + F("cache_write") + F("cache_write_long") + F("output")
 _WANTS_A_RATE = Q(card_id=None) & ~Q(reason=Reason.MISSING) & ~Q(priced_by=PricedBy.EXACT)
-
-
-class Discretion:
-    """While people are hidden, figures that rest on a few of them are withheld."""
-
-    def __init__(self, viewer: Viewer) -> None:
-        self._viewer = viewer
-        self._not_people = set(User.objects.filter(Q(is_bot=True) | Q(is_erased=True)).values_list("pk", flat=True))
-
-    def withholds(self, user_ids: Collection[int]) -> bool:
-        people = set(user_ids) - self._not_people
-        return not self._viewer.sees_people and len(people) < SMALLEST_GROUP and bool(people - {self._viewer.user_id})
 
 
 @dataclass
