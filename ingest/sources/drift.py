@@ -2,7 +2,9 @@
 
 from enum import StrEnum
 
-from ingest.sources.values import Allowed, Word
+from msgspec import Struct
+
+from ingest.sources.values import Word
 
 MAX_DRIFT_NOTES = 20  # From one file, laptop or upload.
 
@@ -23,7 +25,7 @@ _PROBLEMS = {
 ADVICE = "Some of its usage may be missing. Upgrade Spendweb and spendweb-push, which then reads the files again."
 
 
-class Drift(Allowed, frozen=True, order=True):
+class Drift(Struct, frozen=True, order=True):
     agent: Word
     kind: DriftKind
     name: Word = ""  # The table, version or field.

@@ -40,7 +40,7 @@ SOURCE = LaptopSource(
 
 class _FileState(Struct, array_like=True):
     size_bytes: int = 0
-    output_tokens: int = 0
+    checksum: int = 0  # It changes with each new request, and is 0 for a file without usage.
     changed_at: float = 0
 
 
@@ -75,22 +75,23 @@ class DriftWatch:
     def read(self, agent: Agent, path: Path, skipped: Skipped) -> Iterator[Part]:
         """The same as `agent.reduce_file`."""
         growth = self._growth.setdefault(agent.name, _Growth())
-        status, output = path.stat(), 0
+        status, checksum = path.stat(), 0
         try:
             for part in agent.reduce_file(path, skipped):
-                output += sum(map(int, _OUTPUT_COUNT.findall(part.rows)))
+                counts = _OUTPUT_COUNT.findall(part.rows)
+                checksum += len(counts) + sum(map(int, counts))
                 yield part
         finally:
             growth.drift |= skipped.drift
         files = self._agents.setdefault(agent.name, _AgentState(agent.version)).files
         earlier = files.get(str(path), _FileState())
-        files[str(path)] = _FileState(status.st_size, output, status.st_mtime)
-        if output != earlier.output_tokens:
+        files[str(path)] = _FileState(status.st_size, checksum, status.st_mtime)
+        if checksum != earlier.checksum:
             growth.has_usage = True
         elif status.st_size > earlier.size_bytes and path.is_file():
             growth.size_bytes += status.st_size - earlier.size_bytes
             counts = _input_counts(path, earlier.size_bytes)
-            growth.has_unread_counts |= len(counts) > (MAX_REPEATED_COUNTS if output else 0)
+            growth.has_unread_counts |= len(counts) > (MAX_REPEATED_COUNTS if checksum else 0)
 
     def finish(self, now: datetime) -> Part | None:
         """Returns the part that tells the server of the current drift, if there is any."""

@@ -77,7 +77,7 @@ class CountFields:
         """Decodes only what lies on the path, so that a conversation's text is passed over."""
         kind: Any = Any
         for step in reversed(self._path):
-            kind = list[kind] if step == "*" else TypedDict("Step", {step: kind}, total=False)  # type: ignore[misc]
+            kind = list[kind] if step == "*" else TypedDict("Step", {step: kind}, total=False)  # type: ignore[operator]
         return msgspec.json.Decoder(kind).decode
 
     def _check_value(self, value: Any, path: list[str], skipped: Skipped) -> None:

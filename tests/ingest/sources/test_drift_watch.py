@@ -115,7 +115,7 @@ def test_a_file_with_counts_but_no_usage_is_drift_at_once_until_usage_is_found_a
     assert laptop.sync_transcript(renamed(1)) == NO_USAGE
     (message,) = DriftWatch(laptop.stored).messages(NOW)
     assert message.startswith("Claude Code’s files have grown, but Spendweb finds no usage")
-    assert laptop.sync_transcript(renamed(1), claude_reply(2)) == []
+    assert laptop.sync_transcript(renamed(1), claude_reply(2, output=0)) == []
     assert laptop.part is None
 
 
