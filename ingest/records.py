@@ -117,6 +117,7 @@ class SessionFacts(Struct, frozen=True, array_like=True, omit_defaults=True):
     forked_from: str = ""
     parent: str = ""  # Where a sub-agent has a session of its own.
     sign_ins: tuple[Billing, ...] = ()  # Sorted. A single one covers the session's requests that have no evidence.
+    sign_in_times: tuple[tuple[Billing, datetime], ...] = ()  # Each one's first request. The ledger fills this in.
 
 
 class SessionTotal(Struct, frozen=True, array_like=True, omit_defaults=True):

@@ -38,7 +38,7 @@ def receive(
     if token:
         is_collector = token.is_collector
         declared = Billing(token.billing) if declared is Billing.UNKNOWN else declared
-    own = Owner(sender.pk, sender.usage_ignored_until, is_unclaimed=is_collector)
+    own = Owner(sender.pk, sender.usage_ignored_until, sender.pk if is_collector else None, is_unclaimed=is_collector)
     try:
         upload = store_upload(
             sender.pk,
@@ -71,6 +71,6 @@ def _named_owner(email: str, collector: User) -> Owner | None:
         return None
     # An old export must not bring an erased person back.
     if addresses.owner_of(address) is None and (erased_at := addresses.erased_at(address)):
-        return Owner(collector.pk, erased_at, is_unclaimed=True)
+        return Owner(collector.pk, erased_at, collector.pk, is_unclaimed=True)
     person = find_or_create(address)
-    return Owner(person.pk, person.usage_ignored_until)
+    return Owner(person.pk, person.usage_ignored_until, collector.pk)

@@ -5,11 +5,15 @@ from datetime import UTC, datetime
 
 from django.utils import timezone
 
-from ingest.ledger.delivery import Delivery
-from ingest.ledger.lock import ledger_write
-from ingest.ledger.observed import Origin
+from ingest.ledger.lock import write_for
+from ingest.ledger.models import Job
+from ingest.ledger.parsed import ParsedChunk
+from ingest.ledger.reprice import reprice_waiting
 from ingest.ledger.write import write
 from ingest.records import Billing, Channel, Normalised, Observation
+from ingest.uploads.digest import digest_waiting
+from ingest.uploads.jobs import run_waiting_jobs
+from ingest.uploads.pending import pending_jobs
 from pricing.book.models import Card
 from pricing.book.revisions import revising
 from spendweb.accounts import tokens
@@ -53,9 +57,23 @@ def observation(**fields):
     return Observation(**defaults | fields)
 
 
-def record(user, *observations, **content):
-    """Also takes sessions=, totals=, marks= and windows=. Returns what became of the observations."""
-    delivery = Delivery(user.pk, Origin(next(_numbers), 1), Normalised(list(observations), **content))
-    with ledger_write():
-        write([delivery])
-    return delivery.tally
+def record(user, *observations, unclaimed=False, **content):
+    """Also takes sessions=, totals=, marks= and windows=. Returns what became of the observations.
+
+    With `unclaimed`, the user is a collector that names nobody.
+    """
+    chunk = ParsedChunk(user.pk, 10**9 + next(_numbers), collector_id=unclaimed and user.pk, is_unclaimed=unclaimed)
+    chunk.add(Normalised(list(observations), **content))
+    write_for([user.pk], lambda: write([chunk]))
+    return chunk.counts
+
+
+def finish_jobs():
+    """Do what the workers would: count uploads, void, merge, erase, recount and reprice."""
+    for _ in range(5):
+        digest_waiting()
+        run_waiting_jobs()
+        reprice_waiting()
+        if not pending_jobs():
+            return
+    raise AssertionError(f"Jobs are stuck: {list(Job.objects.values())}")

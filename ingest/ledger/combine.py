@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ingest.records import Billing, Channel, Counted, Observation
 from ingest.sources import providers
@@ -18,6 +19,7 @@ _COUNTED = (
     Counted.MISSING,
 )
 _CHANNELS = (Channel.TRANSCRIPT, Channel.API, Channel.OTLP_LOG, Channel.OTLP_SPAN, Channel.OTLP_METRIC)
+GATEWAY = "litellm"
 _TEXTS = ("branch", "subagent", "purpose", "tier", "speed", "geo", "project", "remote")
 
 
@@ -29,7 +31,7 @@ def preference(seen: Observation) -> tuple[Any, ...]:
 def combine(views: Sequence[Observation]) -> Observation:
     """Takes the views in order of preference."""
     first = views[0]
-    biller = min(views, key=lambda seen: (seen.provider in providers.ASSUMED, seen.provider in ("", providers.UNKNOWN)))
+    biller = min(views, key=_doubt_about_provider)
     charged = min(views, key=lambda seen: (seen.client_usd is None, not seen.client_usd_is_exact, -seen.tokens))
     originals = [seen for seen in views if seen.copied == first.copied]
     texts: dict[str, Any] = {name: _first_given(getattr(seen, name) for seen in views) for name in _TEXTS}
@@ -45,7 +47,6 @@ def combine(views: Sequence[Observation]) -> Observation:
         provider=biller.provider,
         model=_first_given(models) or first.model,
         session=_first_given(seen.session for seen in views),
-        declared=Billing.agreed(seen.declared for seen in views),
         evidence=Billing.agreed(seen.evidence for seen in originals),
         file_evidence=Billing.agreed(seen.file_evidence for seen in originals),
         web_searches=max(seen.web_searches for seen in views),
@@ -54,14 +55,27 @@ def combine(views: Sequence[Observation]) -> Observation:
         client_usd_is_exact=charged.client_usd_is_exact,
         no_plan_sign_in=all(seen.no_plan_sign_in for seen in views),
         copied=first.copied,
+        requests=max(seen.requests for seen in views),
+        summed=any(seen.summed for seen in views),
+        revision=max(seen.revision for seen in views),
+        media=any(seen.media for seen in views),
+        former_keys=tuple(sorted({key for seen in views for key in seen.former_keys})),
         **texts,
         **_counts(views),
     )
 
 
+def _doubt_about_provider(seen: Observation) -> tuple[bool, ...]:
+    """Only a gateway knows the provider and model behind an alias."""
+    is_unknown = seen.provider in ("", providers.UNKNOWN)
+    return is_unknown, seen.instrument != GATEWAY, seen.provider in providers.ASSUMED
+
+
 def _counts(views: Sequence[Observation]) -> dict[str, Any]:
-    standing = min((_COUNTED.index(seen.counted), -seen.trust) for seen in views)
-    best = [seen for seen in views if (_COUNTED.index(seen.counted), -seen.trust) == standing]
+    if cut := {seen.channel for seen in views if seen.cut}:
+        views = [replace(seen, counted=Counted.PARTIAL) if seen.channel in cut else seen for seen in views]
+    rank = min((_COUNTED.index(seen.counted), -seen.trust) for seen in views)
+    best = [seen for seen in views if (_COUNTED.index(seen.counted), -seen.trust) == rank]
     # The prompt's classes come from one view, as views may divide the same prompt differently. Within a view the
     # counts only grow from row to row.
     fullest = max(best, key=lambda seen: (seen.cache_read + seen.cache_write + seen.cache_write_long, seen.input))

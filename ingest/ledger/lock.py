@@ -68,6 +68,20 @@ def write_for(user_ids: Iterable[int], work: Callable[[], Result]) -> Result:
                 raise
 
 
+@contextmanager
+def only_worker(lock: int) -> Iterator[bool]:
+    """Whether no other worker is at the work that this number stands for. A crash frees it too."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_try_advisory_lock(%s)", [lock])
+        is_only = cursor.fetchone()[0]
+    try:
+        yield is_only
+    finally:
+        if is_only:
+            with connection.cursor() as cursor:
+                cursor.execute("SELECT pg_advisory_unlock(%s)", [lock])
+
+
 def wait_for_writers() -> None:
     """Return when every write that is under way has ended, without holding up those that start meanwhile."""
     writers = """SELECT virtualtransaction FROM pg_locks

@@ -6,9 +6,10 @@ from datetime import UTC, datetime, timedelta
 from itertools import combinations
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ingest.ledger.combine import combine, preference
-from ingest.records import Observation, SessionFacts
+from ingest.records import Billing, Observation, SessionFacts
 
 _NEIGHBOURS = 8  # How many calls either side in time are weighed as a partner, which keeps pairing linear.
 _NEVER = datetime.max.replace(tzinfo=UTC)
@@ -161,7 +162,21 @@ def merge_facts(a: SessionFacts, b: SessionFacts) -> SessionFacts:
         forked_from=max(a.forked_from, b.forked_from),
         parent=max(a.parent, b.parent),
         sign_ins=tuple(sorted({*a.sign_ins, *b.sign_ins})),
+        sign_in_times=_earliest((*a.sign_in_times, *b.sign_in_times)),
     )
+
+
+def with_sign_in_times(sessions: list[SessionFacts], observations: list[Observation]) -> list[SessionFacts]:
+    """Note when each of a session's sign-ins was first used."""
+    used = defaultdict[str, list[tuple[Billing, datetime]]](list)
+    for seen in observations if any(facts.sign_ins for facts in sessions) else ():
+        if (billing := seen.file_evidence) is not Billing.UNKNOWN and not seen.copied:
+            used[seen.session].append((billing, seen.occurred_at))
+    return [replace(facts, sign_in_times=_earliest(used[facts.key])) if facts.sign_ins else facts for facts in sessions]
+
+
+def _earliest(times: Iterable[tuple[Billing, datetime]]) -> tuple[tuple[Billing, datetime], ...]:
+    return tuple(sorted(dict(sorted(times, reverse=True)).items()))
 
 
 def _version_order(version: str) -> tuple[list[str], str]:

@@ -35,6 +35,7 @@ class Reason(models.TextChoices):
     MEDIA = "media", "Audio or image tokens are priced as text"
     REGION = "region", "The cloud region is not known, and regional prices differ"
     HOST = "host", "The price of this open model depends on its host"
+    GATEWAY = "gateway", "Priced at the list price of the model's maker, and the gateway may charge differently"
     MISSING = "missing", "The source gave no token counts"
     BILLING_UNKNOWN = "billing_unknown", "Not known whether it is pay per use or on a subscription"
     NO_MODEL = "model", "The model has no price"
@@ -434,6 +435,7 @@ class RunningTotal(models.Model):
     tokens = models.BigIntegerField()
     total = models.BinaryField()  # The SessionTotal.
     chunk_id = models.BigIntegerField(db_index=True)  # The latest upload chunk that held it, for recounts.
+    token_id = models.IntegerField(null=True)  # The access token that first sent it.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["session", "key"], name="total_once")]

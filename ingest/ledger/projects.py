@@ -9,8 +9,8 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q
 
 from ingest.ledger.lock import ledger_write
-from ingest.ledger.models import Place, Project, ProjectRule
-from ingest.sources.remotes import host_and_path
+from ingest.ledger.models import FormerName, Place, Project, ProjectRule
+from ingest.sources.remotes import host_and_path, project_key
 
 
 class Where(NamedTuple):
@@ -21,25 +21,31 @@ class Where(NamedTuple):
 
 
 def place_ids(wanted: set[Where]) -> dict[Where, int]:
-    """The id of each place, made where it is new. Call it under the ledger's lock."""
+    """The id of each place, made where it is new. Call it under those people's locks."""
     if not wanted:
         return {}
     # The folder's other places are needed too: they may teach it a remote, or learn one.
-    near = Place.objects.filter(user_id__in={w.user_id for w in wanted}, folder__in={w.folder for w in wanted})
+    near = Place.objects.filter(
+        user_id__in={w.user_id for w in wanted}, folder__in={w.folder for w in wanted}, former_user=None
+    )
     places = {Where(p.user_id, p.folder, p.remote, p.given_name): p for p in near}
     if new := sorted(wanted - places.keys()):
         places |= {where: Place(**where._asdict()) for where in new}
-        _assign(list(places.values()))
+        folders = {(where.user_id, where.folder) for where in new if where.folder}
+        _assign([place for where, place in places.items() if not place.pk or where[:2] in folders])
     return {where: places[where].pk for where in wanted}
 
 
 def rename(project: Project, name: str) -> None:
+    """Every earlier name keeps leading to the project."""
     name = name.strip()
     if not name:
         raise ValidationError("A project needs a name.")
     with ledger_write():
-        if Project.objects.filter(name=name).exclude(pk=project.pk).exists():
-            raise ValidationError("Another project has this name. Merge the two instead.")
+        project.refresh_from_db()
+        if Project.objects.filter(Q(name=name) | Q(former_names__name=name)).exclude(pk=project.pk).exists():
+            raise ValidationError("Another project has or had this name. Choose another name, or merge the two.")
+        FormerName.objects.get_or_create(name=project.name, defaults={"project": project})
         project.name = name
         project.save(update_fields=["name"])
 
@@ -73,23 +79,21 @@ def remove_rule(rule: ProjectRule) -> None:
         _assign(list(Place.objects.all()))
 
 
-def reassign(user_id: int) -> None:
-    """Work out one person's projects again. Call it under the ledger's lock."""
-    _assign(list(Place.objects.filter(user_id=user_id)))
-
-
 def find(name: str) -> Project | None:
-    """The project with this name, or the one to which usage with this name or git remote would go."""
+    """The project with this name, or the one to which usage with this name, former name or git remote would go."""
     key = host_and_path(name) or name
-    found = Project.objects.filter(Q(name=name) | Q(key__in=(name, key))).select_related("merged_into")
-    project = min(found, key=lambda project: (project.name != name, project.key != name), default=None)
-    if not (project and project.name == name != project.key) and (ruled := _by_rule(_rules(), name, key)):
+    named = Project.objects.filter(name=name).first()
+    if not (named and named.key != name) and (ruled := _by_rule(_rules(), name, key)):
         return Project.objects.get(pk=ruled)
+    known = {name: named} if named else _known({name, key})
+    project = known.get(name) or known.get(key)
     return project and (project.merged_into or project)
 
 
 def _rules() -> list[tuple[str, int]]:
-    return [(r.pattern.casefold().replace("[", "[[]"), r.project_id) for r in ProjectRule.objects.order_by("pk")]
+    rules = [(r.pattern.casefold().replace("[", "[[]"), r.project_id) for r in ProjectRule.objects.order_by("pk")]
+    # A pattern may be copied from a Bitbucket address, whose /scm/ is not a part of the remote.
+    return [(spelling, pk) for rule, pk in rules for spelling in {rule, rule.replace("/scm/", "/")}]
 
 
 def _by_rule(rules: list[tuple[str, int]], *texts: str) -> int | None:
@@ -99,13 +103,15 @@ def _by_rule(rules: list[tuple[str, int]], *texts: str) -> int | None:
 def _assign(places: list[Place]) -> None:
     """Give each place its project and save it. A folder's places must all be in the list."""
     # In reverse, so that the least of several remotes wins whatever order they came in.
-    learned = {(p.user_id, p.folder): p.remote for p in sorted(places, key=lambda p: p.remote)[::-1] if p.remote}
+    remotes = {id(place): host_and_path(place.remote) or place.remote for place in places}
+    in_reverse = sorted(places, key=lambda place: remotes[id(place)], reverse=True)
+    learned = {(p.former_user_id or p.user_id, p.folder): remotes[id(p)] for p in in_reverse if p.remote and p.folder}
     rules = _rules()
     choices: list[int | str] = []
     for place in places:
-        remote = place.remote or (learned.get((place.user_id, place.folder), "") if place.folder else "")
+        remote = remotes[id(place)] or learned.get((place.former_user_id or place.user_id, place.folder), "")
         # A Windows path also splits at forward slashes.
-        key = place.given_name or remote or PureWindowsPath(place.folder).name or place.folder
+        key = project_key(place.given_name) or remote or PureWindowsPath(place.folder).name or place.folder
         choices.append(_by_rule(rules, key, remote, place.folder) or key)
     by_key = _project_ids(choice for choice in choices if isinstance(choice, str))
     moved = []
@@ -118,10 +124,17 @@ def _assign(places: list[Place]) -> None:
     Place.objects.bulk_create([place for place in places if not place.pk])
 
 
+def _known(names: set[str]) -> dict[str, Project]:
+    """A project's key beats another's former name, which beats another's name: no renaming moves any usage."""
+    found = list(Project.objects.filter(Q(key__in=names) | Q(name__in=names)))
+    former = FormerName.objects.filter(name__in=names).select_related("project")
+    return {p.name: p for p in found} | {each.name: each.project for each in former} | {p.key: p for p in found}
+
+
 def _project_ids(keys: Iterable[str]) -> dict[str, int]:
     wanted = set(keys)
-    found = list(Project.objects.filter(Q(key__in=wanted) | Q(name__in=wanted)))
-    projects = {p.name: p for p in found} | {p.key: p for p in found}
-    made = Project.objects.bulk_create(Project(key=key, name=key) for key in sorted(wanted - projects.keys()))
-    projects |= {p.key: p for p in made}
+    projects = _known(wanted)
+    if new := wanted - projects.keys():  # Another person's writer may be making the same ones.
+        Project.objects.bulk_create((Project(key=key, name=key) for key in sorted(new)), ignore_conflicts=True)
+        projects |= _known(new)
     return {key: projects[key].merged_into_id or projects[key].pk for key in wanted}

@@ -1,5 +1,6 @@
 """Works off the repricings that changes of prices and billing leave, a chunk at a time."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import reduce
@@ -8,22 +9,23 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db import connection
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Lower
 from django.db.models.lookups import In
 from msgspec.structs import astuple, replace
 
-from ingest.ledger.lock import ledger_write
-from ingest.ledger.models import Request
+from ingest.ledger.lock import lock_people, only_worker, wait_for_writers
+from ingest.ledger.models import PersonMerge, Request
 from ingest.ledger.valuation import KEPT, Valuation, Valuer
 from ingest.records import TOKEN_CLASSES, Channel, Observation
 from pricing.book.models import Repricing
+from pricing.plans.billing import UNKNOWN
 
 CHUNK_REQUESTS = 5_000
 REPRICING_LOCK = 0x5052494345
 _FACTS = (
     *("agent", "occurred_at", "provider", *TOKEN_CLASSES, "counted", "declared", "evidence", "tier", "speed", "geo"),
-    *("web_searches", "client_usd", "client_usd_is_exact", "no_plan_sign_in"),
+    *("web_searches", "client_usd", "client_usd_is_exact", "no_plan_sign_in", "requests", "summed", "media"),
 )
 _STORED_PLACES = Decimal("1e-20")
 _AS_POSTGRES = Context(prec=60, rounding=ROUND_HALF_UP)
@@ -55,42 +57,53 @@ def pending_repricings() -> int:
 def reprice_waiting() -> int:
     """Finish every repricing, unless another worker is at it. Returns how many requests changed."""
     changed = 0
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_try_advisory_lock(%s)", [REPRICING_LOCK])  # A crash lets go of it too.
-        if cursor.fetchone()[0]:
-            try:
-                while job := Repricing.objects.order_by("pk").first():
-                    changed += reprice_chunk(job)
-            finally:
-                cursor.execute("SELECT pg_advisory_unlock(%s)", [REPRICING_LOCK])
+    with only_worker(REPRICING_LOCK) as is_only:
+        while is_only and (job := _next_repricing()):
+            changed += reprice_chunk(job)
     return changed
 
 
+def _next_repricing() -> Repricing | None:
+    """A change of prices goes before people's seats, of which an import makes hundreds. Long jobs take turns."""
+    return Repricing.objects.order_by("done", F("user_id").asc(nulls_first=True), "pk").first()
+
+
 def reprice_chunk(job: Repricing) -> int:
-    """A chunk and the note of how far it got are one transaction, so a crash repeats nothing and skips nothing."""
+    """A crash repeats at most this chunk, which does no harm."""
     row = Repricing.objects.filter(pk=job.pk, done=job.done)
     left = reached_by([job])
     if job.total is None:
-        with ledger_write():
-            pass  # Waits for a digestion that began with the old prices; every later one has the new.
-        row.update(total=left.count())
+        wait_for_writers()  # Those under way may have the old prices; every later one has the new.
     if job.reached_at:
         left = left.filter(occurred_at__gte=job.reached_at).exclude(occurred_at=job.reached_at, id__lte=job.reached_id)
     # The search may read much of the ledger, so uploads do not wait for it.
-    chunk = list(left.order_by("occurred_at", "id").values_list("occurred_at", "id")[:CHUNK_REQUESTS])
-    with ledger_write():
-        if not row.exists():
-            return 0  # Another worker did this chunk.
-        changed = reprice_requests(Request.objects.filter(id__in=[pk for _, pk in chunk]))
-        if len(chunk) < CHUNK_REQUESTS:
-            row.delete()
-        else:
-            row.update(done=job.done + len(chunk), reached_at=chunk[-1][0], reached_id=chunk[-1][1])
+    chunk = list(left.order_by("occurred_at", "id").values_list("occurred_at", "id", "user_id")[:CHUNK_REQUESTS])
+    changed = _reprice_by_person({pk: user_id for _, pk, user_id in chunk})
+    if len(chunk) < CHUNK_REQUESTS:
+        row.delete()
+    else:
+        total = left.count() if job.total is None else job.total
+        row.update(total=total, done=job.done + len(chunk), reached_at=chunk[-1][0], reached_id=chunk[-1][1])
+    return changed
+
+
+def _reprice_by_person(owners: dict[UUID, int]) -> int:
+    """One person at a time, so that no upload waits for more than its own person's share."""
+    changed = 0
+    while owners:
+        by_person = defaultdict[int, list[UUID]](list)
+        for pk, user_id in owners.items():
+            by_person[user_id].append(pk)
+        for user_id, ids in by_person.items():
+            with lock_people([user_id]):
+                changed += reprice_requests(Request.objects.filter(pk__in=ids, user_id=user_id))
+        now = Request.objects.filter(pk__in=list(owners)).values_list("pk", "user_id")
+        owners = {pk: user_id for pk, user_id in now if user_id != owners[pk]}  # Moved by a merge meanwhile.
     return changed
 
 
 def reprice_requests(requests: QuerySet[Request]) -> int:
-    """Give these requests their current value in one statement. Call it inside `ledger_write()`."""
+    """Give these requests their current value in one statement. Call it under their people's locks."""
     rows = [(row.id, *astuple(row.after)) for row in revalue(requests, Valuer.current())]
     if rows:
         with connection.cursor() as cursor:
@@ -99,21 +112,23 @@ def reprice_requests(requests: QuerySet[Request]) -> int:
 
 
 def reached_by(jobs: Iterable[Repricing]) -> QuerySet[Request]:
-    return Request.objects.filter(reduce(or_, map(_reach, jobs), Q(pk__in=[])))
+    """The sums that retention left keep their value, as the size of each prompt is no longer known."""
+    return Request.objects.filter(reduce(or_, map(_reach, jobs), Q(pk__in=[]))).exclude(observed=b"")
 
 
 def revalue(requests: QuerySet[Request], valuer: Valuer) -> Iterator[Revalued]:
     """The requests to which this valuer gives another value than they have."""
-    fields = ("id", "user_id", "requests", "reported_model", *_FACTS, *Valuation.__struct_fields__)
-    for pk, user_id, count, model, *rest in requests.values_list(*fields).iterator(CHUNK_REQUESTS):
+    fields = ("id", "user_id", "former_user_id", "reported_model", *_FACTS, *Valuation.__struct_fields__)
+    for pk, user_id, former_id, model, *rest in requests.values_list(*fields).iterator(CHUNK_REQUESTS):
         facts: dict[str, Any] = dict(zip(_FACTS, rest, strict=False))
         request = Observation(keys=(), channel=Channel.API, model=model, **facts)
         before = Valuation(*rest[len(_FACTS) :])
-        after = valuer.value(user_id, request, before.billing if before.billing_basis == KEPT else "")
+        kept_billing = before.billing if before.billing_basis == KEPT and before.billing != UNKNOWN else ""
+        after = valuer.value(former_id or user_id, request, kept_billing=kept_billing)
         if after != before:
             after = replace(after, cost_usd=_stored(after.cost_usd), list_value_usd=_stored(after.list_value_usd))
             if after != before:
-                yield Revalued(pk, user_id, request, count, before, after)
+                yield Revalued(pk, user_id, request, request.requests, before, after)
 
 
 def _stored(usd: Decimal | None) -> Decimal | None:
@@ -121,7 +136,8 @@ def _stored(usd: Decimal | None) -> Decimal | None:
 
 
 def _reach(job: Repricing) -> Q:
-    narrowed = {"provider": job.provider, "user_id": job.user_id, "agent": job.agent}
+    person = "former_user_id" if job.user_id and PersonMerge.objects.filter(pk=job.user_id).exists() else "user_id"
+    narrowed = {"provider": job.provider, person: job.user_id, "agent": job.agent}
     who = Q(id__isnull=False, **{name: value for name, value in narrowed.items() if value})
     dates = {"occurred_at__gte": job.start, "occurred_at__lt": job.end}
     when = Q(id__isnull=False, **{name: value for name, value in dates.items() if value})

@@ -1,151 +1,139 @@
-"""Merges new observations with the stored ones that they are linked to, and rewrites the requests that changed."""
+"""Writes incoming observations: finds the stored requests that they touch, and rewrites those that change."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from datetime import timedelta
 
 from ingest.ledger import tables
-from ingest.ledger.delivery import Delivery, Draft, draft
-from ingest.ledger.merge import Merged, merge
-from ingest.ledger.observed import Origin, Seen, links_of, names_of, unpack
+from ingest.ledger.derive import Derived, derive, derive_lone
+from ingest.ledger.linked import LinkedRequests
+from ingest.ledger.lock import also_lock
+from ingest.ledger.observed import hashes_of, names_of, pack
+from ingest.ledger.owners import decide_owners
+from ingest.ledger.parsed import Incoming, ParsedChunk
 from ingest.ledger.projects import Where, place_ids
-from ingest.ledger.sessions import Sessions, with_evidence
-from ingest.ledger.tables import Stored
+from ingest.ledger.remainders import quarter_of
+from ingest.ledger.sessions import Sessions, evidence_of
+from ingest.ledger.tables import Draft, Stored
+from ingest.ledger.tag_sets import tag_set_ids
 from ingest.ledger.valuation import Valuer
-from ingest.records import Observation
-from ingest.sources.keys import PERSONAL
 
-Incoming = list[tuple[Delivery, Observation]]
+SAME_CALL = timedelta(days=1)  # How far apart two channels' clocks may be.
 
 
 class RequestUpdate:
-    def __init__(self, sessions: Sessions, valuer: Valuer) -> None:
-        self.sessions = sessions
-        self.valuer = valuer
-        self.touched_sessions: set[int] = set()
-        self._stored: dict[bytes, tuple[Stored, list[Seen]]] = {}
-        self._stored_links: set[int] = set()
+    """Call `match`, let the sessions learn what it returns, and then call `save`."""
 
-    def run(self, deliveries: list[Delivery], also: Iterable[Stored] = ()) -> None:
-        """`also` are stored requests to derive again although nothing new was said of them."""
-        links = [link for delivery in deliveries for link in delivery.links]
-        asked = set(links)
-        repeated = {link for link, count in Counter(links).items() if count > 1} if len(asked) < len(links) else set()
-        rows = [*also, *(tables.requests_in(self.sessions.moved) if self.sessions.moved else ())]
-        owners = {*(delivery.user_id for delivery in deliveries), *(row.user_id for row in rows)}
-        asked.update(*(delivery.replaces or () for delivery in deliveries))
-        self._load([*rows, *(tables.linked_to(asked) if asked else ())], asked)
+    def __init__(self, sessions: Sessions, valuer: Valuer, locked: set[int]) -> None:
+        self.sessions, self.valuer, self.locked = sessions, valuer, locked
+        self.linked = LinkedRequests(valuer)
+        self.lone: list[Incoming] = []
+        self.contested: list[Incoming] = []
+        self.recounted: set[int] = set()
+        self.claimed: list[Stored] = []
 
-        drafts, incoming = _sort_out(deliveries, repeated | self._stored_links)
-        seen: dict[int, dict[Observation, Origin]] = defaultdict(dict)
-        for row, observed in self._stored.values():
-            seen[row.user_id].update(observed)
-        replayed = {delivery.origin.piece_id for delivery in deliveries if delivery.replaces is not None}
-        for user_id in sorted(owners & {*seen, *incoming}):
-            others = [observation for owner, own in seen.items() if owner != user_id for observation in own]
-            drafts += self._derive(user_id, incoming[user_id], seen.get(user_id, {}), others, replayed)
-        self._save(drafts, {pk for pk, (row, _) in self._stored.items() if row.user_id in owners})
+    def match(self, chunks: list[ParsedChunk]) -> None:
+        """Find the stored requests that these chunks touch, and decide who owns each."""
+        incoming = [each for chunk in chunks for each in chunk.incoming]
+        self.recounted = {chunk.chunk_id for chunk in chunks if chunk.replaces is not None}
+        replaced = {hashed for chunk in chunks for hashed in chunk.replaces or ()}
+        earlier = self.linked.earlier_hashes
+        lookups = [each.hashes | earlier(names_of(each.observation), each.user_id) for each in incoming]
+        uses = Counter(hashed for hashes in lookups for hashed in hashes)
+        while True:
+            self.linked.load(uses.keys() | replaced)
+            shared = self.linked.by_hash.keys() | {hashed for hashed, times in uses.items() if times > 1}
+            dropped = {quarter_of(row.occurred_at) for row in self.linked.rows.values() if not row.seen}
+            self.lone, contested = [], []
+            for each, hashes in zip(incoming, lookups, strict=True):
+                if shared.isdisjoint(hashes) and not self.recounted:
+                    self.lone.append(each)
+                elif not (dropped and self._was_dropped(each, hashes, dropped)):
+                    contested.append(each)
+            ownership = decide_owners(contested, self.linked.rows.values())
+            people = {each.user_id for each in ownership.kept} | {row.owner_id for row in ownership.claimed}
+            people |= {row.owner_id for row in self.linked.rows.values() if self._is_recounted(row)}
+            if people <= self.locked:
+                break
+            also_lock(people - self.locked)
+            self.locked |= people
+            self.linked = LinkedRequests(self.valuer)  # What was read without those locks may have changed.
 
-    def _load(self, rows: list[Stored], asked: set[int]) -> None:
-        """Follow keys and joins until nothing more is linked: a merge must see all of a request's neighbours."""
-        while rows:
-            found = {row.id: (row, unpack(row.observed)) for row in rows if row.id not in self._stored}
-            self._stored |= found
-            links = {link for _, seen in found.values() for observation, _ in seen for link in links_of(observation)}
-            self._stored_links |= links
-            rows = tables.linked_to(links - asked) if links - asked else []
-            asked |= links
+        self.contested, self.claimed = ownership.kept, list(ownership.claimed)
+        for row, user_id in ownership.claimed.items():
+            row.owner_id = user_id
+        for each in ownership.someone_elses:
+            each.counts.someone_elses += 1
+            each.counts.duplicate -= 1
+        self.linked.load({hashed for each in self.contested for hashed in each.hashes})
 
-    def _derive(
-        self,
-        user_id: int,
-        incoming: Incoming,
-        stored: dict[Observation, Origin],
-        others: list[Observation],
-        replayed: set[int],
-    ) -> list[Draft]:
-        seen = {observation: origin for observation, origin in stored.items() if origin.piece_id not in replayed}
-        taken = _taken({observation for _, observation in incoming} - stored.keys(), others)
-        brought_by: dict[Observation, Delivery] = {}
-        for delivery, observation in incoming:
-            if observation in taken:
-                delivery.tally.someone_elses += 1
-                delivery.tally.duplicate -= 1
-                continue
-            earlier = seen.get(observation)
-            if earlier is None and observation not in stored:
-                brought_by[observation] = delivery
-            # A later day's piece outlives the earlier one. Within a day, resends would only rewrite rows.
-            if earlier is None or earlier.day < delivery.origin.day or replayed:
-                seen[observation] = delivery.origin
-        requests = merge(seen)
-        for merged in requests:
-            _count(merged, brought_by)
-        return [draft(user_id, m, [(o, seen[o]) for o in m.observations]) for m in requests]
+    def save(self, also: Iterable[Stored] = ()) -> set[int]:
+        """`also` are stored requests to derive again although nothing new came. Returns the sessions that changed."""
+        moved = tables.requests_in(self.sessions.moved) if self.sessions.moved else []
+        self.linked.load(set(), [*also, *moved])
+        rows, incoming = defaultdict[int, list[Stored]](list), defaultdict[int, list[Incoming]](list)
+        for row in self.linked.rows.values():
+            if row.header.is_unclaimed:
+                row.owner_id = self.sessions.claimed.get(row.header.session_id or 0, row.owner_id)
+            if row.seen and row.owner_id in self.locked:
+                rows[row.owner_id].append(row)
+        for each in self.contested:
+            incoming[each.user_id].append(each)
+        ids = tables.new_ids()
+        derived = [derive_lone(each, next(ids)) for each in self.lone]
+        for user_id in sorted({*rows, *incoming}):
+            derived += derive(user_id, incoming[user_id], rows[user_id], self.recounted, ids)
+        self._place(derived)
+        return self._write(derived, {row.header.id: row for own in rows.values() for row in own})
 
-    def _save(self, drafts: list[Draft], stale: set[bytes]) -> None:
-        sessions, value = self.sessions, self.valuer.value
-        requests = [(each.user_id, each.merged.request) for each in drafts]
-        sessions.load({(user_id, r.agent, r.session) for user_id, r in requests if r.session})
-        places = place_ids({Where(user, "", r.remote, r.project) for user, r in requests if r.remote or r.project})
-        changed = []
-        for each, (user_id, request) in zip(drafts, requests, strict=True):
-            session = sessions.get((user_id, request.agent, request.session))
-            session_id, place_id = (session.id, session.place_id) if session else (None, None)
+    def _is_recounted(self, row: Stored) -> bool:
+        return bool(self.recounted) and any(origin.chunk_id in self.recounted for _, origin in row.seen)
+
+    def _was_dropped(self, each: Incoming, hashes: set[int], dropped_quarters: set[int]) -> bool:
+        """Retention leaves a dropped request's hashes pointing at the sum that now holds it."""
+        if self.recounted and quarter_of(each.observation.occurred_at) in dropped_quarters:
+            return True  # A mended reader may have given it other keys.
+        ids = (pk for hashed in hashes for pk in self.linked.by_hash.get(hashed, ()))
+        sums = [row for pk in ids if (row := self.linked.rows.get(pk)) and not row.seen]
+        return any(abs(row.occurred_at - each.observation.occurred_at) < SAME_CALL for row in sums)
+
+    def _place(self, derived: list[Derived]) -> None:
+        """Give each request its session, place, evidence and tags."""
+        sessions = self.sessions
+        sessions.load({(each.request.agent, each.request.session) for each in derived if each.request.session})
+        located = [each for each in derived if each.request.remote or each.request.project]
+        places = place_ids({Where(d.header.user_id, "", d.request.remote, d.request.project) for d in located})
+        tag_sets = tag_set_ids({each.tags for each in derived if each.tags})
+        for each in derived:
+            header, request = each.header, each.request
+            session = sessions.get((header.user_id, request.agent, request.session))
+            place_id = session.place_id if session else None
             if request.remote or request.project:
-                place_id = places[Where(user_id, "", request.remote, request.project)]
-            request, where = with_evidence(request, session), (each.id, user_id, session_id, place_id)
-            if each.id in stale and self._stored[each.id][0] == (*where, request.evidence, each.observed):
-                stale.remove(each.id)
-            else:
-                changed.append((where, request, each))
-        if not changed and not stale:
-            return
+                place_id = places[Where(header.user_id, "", request.remote, request.project)]
+            # Usage from before a merge stays in its project, whatever the other person's sessions say.
+            if place_id and not (header.former_user_id and header.place_id):
+                header.place_id = place_id
+            header.session_id = session.id if session and not session.is_erased else None
+            header.evidence = evidence_of(request, session)
+            if each.tags:
+                header.tag_set_id = tag_sets[each.tags]
 
-        old = [self._stored[pk] for pk in stale]
-        session_ids = {where[2] for where, _, _ in changed} | {row.session_id for row, _ in old}
-        self.touched_sessions.update(filter(None, session_ids))
-        # Priced as they are sent, so that Postgres stores one row while Python prices the next.
-        rows = (tables.request_row(*where, r, value(each.user_id, r), each.observed) for where, r, each in changed)
-        tables.replace_requests(list(stale), rows)
-        old_links = {(link, row.id) for row, seen in old for observation, _ in seen for link in links_of(observation)}
-        tables.replace_links(old_links, [(link, each.id) for _, _, each in changed for link in each.links])
-
-
-def _sort_out(deliveries: list[Delivery], contested: set[int]) -> tuple[list[Draft], dict[int, Incoming]]:
-    """The drafts that touch nothing else and so are final, and each person's observations that must be merged."""
-    final: list[Draft] = []
-    incoming: dict[int, Incoming] = defaultdict(list)
-    for delivery in deliveries:
-        before = len(final)
-        for each in delivery.drafts:
-            if contested.isdisjoint(each.links):
-                final.append(each)
-            else:
-                incoming[delivery.user_id] += [(delivery, observation) for observation in each.merged.observations]
-        delivery.tally.new += len(final) - before
-        delivery.tally.duplicate += len(delivery.content.observations) - (len(final) - before)
-    return final, incoming
-
-
-def _taken(incoming: set[Observation], others: list[Observation]) -> set[Observation]:
-    """The incoming observations of requests that another person sent first."""
-    rivals = {other for other in others if not all(key.startswith(PERSONAL) for key in other.keys + other.joins)}
-    if not rivals or {name for name in names_of(incoming) if not name.startswith(PERSONAL)}.isdisjoint(
-        names_of(rivals)
-    ):
-        return set()
-    requests = merge(rivals | incoming)
-    return {o for merged in requests if not rivals.isdisjoint(merged.observations) for o in merged.observations}
-
-
-def _count(merged: Merged, brought_by: dict[Observation, Delivery]) -> None:
-    """Move a request's news out of its deliveries' duplicates."""
-    news = [brought_by[observation] for observation in merged.observations if observation in brought_by]
-    if len(news) == len(merged.observations):
-        first = min(news, key=lambda delivery: delivery.origin.piece_id)
-        first.tally.new += 1
-        first.tally.duplicate -= 1
-        news = [delivery for delivery in news if delivery is not first]
-    for delivery in set(news):
-        delivery.tally.updated += 1
-        delivery.tally.duplicate -= 1
+    def _write(self, derived: list[Derived], stale: dict[bytes, Stored]) -> set[int]:
+        changed, links, with_new_origins = [], [], {}
+        for each in derived:
+            header = each.header
+            row = stale.get(header.id)
+            if row and row.header == header and dict(row.seen).keys() == dict(each.seen).keys():
+                if dict(row.seen) != dict(each.seen):
+                    with_new_origins[header.id] = pack(each.seen)
+                del stale[header.id]
+                continue
+            changed.append(Draft(header, each.request, pack(each.seen)))
+            hashes = each.hashes or hashes_of((name for o, _ in each.seen for name in names_of(o)), header.user_id)
+            links += [(hashed, header.id) for hashed in hashes]
+        self.linked.relink(stale, links)  # First, so that a writer that lost a race finds out early.
+        old = [row.header for row in stale.values()]
+        tables.replace_requests(old, changed, self.valuer)
+        if with_new_origins:
+            tables.update_observed(with_new_origins)
+        return {pk for header in (*old, *(draft.header for draft in changed)) if (pk := header.session_id)}

@@ -1,120 +1,183 @@
 """Keeps sessions' running totals, and the ledger rows for the remainders that no request explains."""
 
 from collections import defaultdict
-from datetime import UTC, datetime
+from collections.abc import Iterable
 
 from django.db import connection
-from django.db.models import Sum
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from ingest.ledger import tables
-from ingest.ledger.delivery import Delivery
-from ingest.ledger.models import AgentSession, Request, RunningTotal
-from ingest.ledger.observed import NO_ORIGIN, pack, request_id
-from ingest.ledger.remainders import remainders
-from ingest.ledger.sessions import Session, Sessions, decode_facts, with_evidence
+from ingest.ledger.lock import also_lock
+from ingest.ledger.models import RunningTotal
+from ingest.ledger.observed import Origin, pack
+from ingest.ledger.parsed import ParsedChunk
+from ingest.ledger.remainders import cut_offs, model_family, quarter_of, remainders
+from ingest.ledger.rollups import QUARTER
+from ingest.ledger.sessions import Session, Sessions, evidence_of
+from ingest.ledger.tables import Draft, Header, Stored
+from ingest.ledger.tag_sets import tag_set_ids
 from ingest.ledger.valuation import Valuer
-from ingest.records import TOKEN_CLASSES, Channel, Counted, Observation, SessionTotal
+from ingest.records import TOKEN_CLASSES, Billing, Channel, Observation, SessionTotal
+from ingest.sources.keys import is_personal_session
 
-AgentKey = tuple[str, str]
-NO_TIME = datetime.min.replace(tzinfo=UTC)
+Senders = dict[tuple[int, int], tuple[int, int | None]]  # By session and quarter hour, a chunk and an access token.
 
 _decode_total = msgpack.Decoder(SessionTotal).decode
 
-# The bytes break a tie in tokens, so that the order of arrival never decides.
+STORED = """
+SELECT session_id, key, total FROM ledger_runningtotal JOIN unnest(%s::int8[], %s::text[]) n (session_id, key)
+USING (session_id, key)
+"""
 UPSERT = """
-INSERT INTO ledger_runningtotal AS t (session_id, key, tokens, total, chunk_id)
-SELECT * FROM unnest(%s::int8[], %s::text[], %s::int8[], %s::bytea[], %s::int8[])
+INSERT INTO ledger_runningtotal AS t (session_id, key, tokens, total, chunk_id, token_id)
+SELECT * FROM unnest(%s::int8[], %s::text[], %s::int8[], %s::bytea[], %s::int8[], %s::int4[])
 ON CONFLICT (session_id, key) DO UPDATE
 SET tokens = excluded.tokens, total = excluded.total, chunk_id = excluded.chunk_id
-WHERE (excluded.tokens, excluded.total) >= (t.tokens, t.total)
-RETURNING session_id
 """
 WITH_TOTALS = """
 WITH touched AS (SELECT id, agent, key FROM ledger_agentsession WHERE id = ANY(%(touched)s::int8[] || %(new)s::int8[]))
-SELECT agent, key FROM (
-    SELECT s.id, s.agent, s.key FROM touched JOIN ledger_agentsession s USING (key, agent)
+SELECT id, agent, key, forked_from FROM (
+    SELECT s.id, s.agent, s.key, s.forked_from FROM touched JOIN ledger_agentsession s USING (key, agent)
     UNION
-    SELECT s.id, s.agent, s.key FROM touched JOIN ledger_agentsession s
+    SELECT s.id, s.agent, s.key, s.forked_from FROM touched JOIN ledger_agentsession s
         ON s.forked_from = touched.key AND s.forked_from <> '' AND s.agent = touched.agent
     WHERE touched.id = ANY(%(new)s::int8[])
 ) s WHERE id = ANY(%(new)s::int8[]) OR EXISTS (SELECT FROM ledger_runningtotal WHERE session_id = s.id)
 """
+_COUNTS = (*TOKEN_CLASSES, "web_searches")
+_OF_SESSIONS = f"""SELECT session_id, occurred_at, provider, reported_model, subagent, purpose, {", ".join(_COUNTS)}
+    FROM {{}} WHERE session_id = ANY(%(sessions)s::int8[]) AND counted <> 'remainder'"""
+# Voided and held requests explain a total too, or they would come back as its remainder.
+ITEMISED = f"""
+SELECT session_id, min(occurred_at), provider, reported_model, max(subagent), max(purpose),
+    {", ".join(f"sum({name})::bigint" for name in _COUNTS)}
+FROM ({_OF_SESSIONS.format(tables.COUNTED)} UNION ALL {_OF_SESSIONS.format(tables.EXCLUDED)}) requests
+GROUP BY session_id, provider, reported_model, subagent = '', purpose = '', {QUARTER},
+    width_bucket(occurred_at, %(cut_offs)s::timestamptz[])
+"""
 
 
-def save_totals(deliveries: list[Delivery], sessions: Sessions) -> set[int]:
-    """Returns the sessions whose totals may have changed."""
+def save_totals(chunks: list[ParsedChunk], sessions: Sessions) -> set[int]:
+    """Keep each counter's largest reading in each quarter of an hour. Returns the sessions whose totals changed."""
     changed: set[int] = set()
-    if replayed := [delivery.origin.piece_id for delivery in deliveries if delivery.replaces is not None]:
-        old = RunningTotal.objects.filter(chunk_id__in=replayed)
+    if recounted := [chunk.chunk_id for chunk in chunks if chunk.replaces is not None]:
+        old = RunningTotal.objects.filter(chunk_id__in=recounted)
         changed.update(old.values_list("session_id", flat=True))
         old.delete()
-    largest: dict[tuple[int, str], tuple[int, bytes, int]] = {}
-    for delivery in deliveries:
-        for total in delivery.content.totals:
-            name = (sessions[delivery.user_id, total.agent, total.session].id, total.key)
-            row = (total.tokens, msgpack.encode(total), delivery.origin.piece_id)
-            largest[name] = max(row, largest.get(name, row))
-    if largest:
-        with connection.cursor() as cursor:
-            cursor.execute(UPSERT, [list(c) for c in zip(*((*k, *v) for k, v in largest.items()), strict=True)])
-            changed.update(session_id for (session_id,) in cursor.fetchall())
-    return changed
+    readings = [
+        ((session.id, f"{total.key}@{quarter_of(total.occurred_at)}"), total, chunk)
+        for chunk in chunks
+        for total in chunk.totals
+        if not (session := sessions[chunk.user_id, total.agent, total.session]).is_erased
+    ]
+    if not readings:
+        return changed
+    with connection.cursor() as cursor:
+        cursor.execute(STORED, [list(column) for column in zip(*{name for name, _, _ in readings}, strict=True)])
+        stored = {(session_id, key): _decode_total(total) for session_id, key, total in cursor.fetchall()}
+        kept: dict[tuple[int, str], tuple[SessionTotal, ParsedChunk]] = {}
+        for name, total, chunk in readings:
+            earlier = kept[name][0] if name in kept else stored.get(name, total)
+            kept[name] = _larger(earlier, total), chunk
+        rows = [(*name, t.tokens, msgpack.encode(t), c.chunk_id, c.token_id) for name, (t, c) in kept.items()]
+        cursor.execute(UPSERT, [list(column) for column in zip(*rows, strict=True)])
+    return changed | {name[0] for name, (total, _) in kept.items() if stored.get(name) != total}
 
 
-def refresh_remainders(touched: set[int], with_new_totals: set[int], valuer: Valuer) -> None:
+def _larger(earlier: SessionTotal, later: SessionTotal) -> SessionTotal:
+    """The first declaration and tags hold. Bytes break a tie, so that the order of arrival decides nothing else."""
+    declared = later.declared if earlier.declared is Billing.UNKNOWN else earlier.declared
+    both = (replace(total, declared=declared, tags=earlier.tags or later.tags) for total in (earlier, later))
+    return max(both, key=lambda total: (total.tokens, total.occurred_at, msgpack.encode(total)))
+
+
+def refresh_remainders(touched: set[int], with_new_totals: set[int], valuer: Valuer, locked: set[int]) -> None:
     """Derive the remainders of these sessions again, and of the forks that start from the new totals."""
     if not touched and not with_new_totals:
         return
     with connection.cursor() as cursor:
         cursor.execute(WITH_TOTALS, {"touched": list(touched), "new": list(with_new_totals)})
-        names: set[AgentKey] = set(cursor.fetchall())
-    if not names:
-        return
+        found = cursor.fetchall()
+    sessions = Sessions()
+    sessions.load((agent, name) for _, agent, key, parent in found for name in (key, parent) if name)
+    by_id = {session.id: session for session in sessions.values()}
     # An agent's session id is global: its first sender owns the totals, and everyone's requests explain them.
-    copies = _sessions_named(names)
-    owners = {(s.agent, s.key): s for s in reversed(copies)}
-    erased = {(s.agent, s.key) for s in copies if not s.facts}  # Their requests no longer name them.
-    parents = _sessions_named({(s.agent, s.forked_from) for s in owners.values() if s.forked_from})
-    firsts = {(s.agent, s.key): s.pk for s in reversed([*copies, *parents])}
-    totals: dict[int | None, list[SessionTotal]] = defaultdict(list)
-    for total in RunningTotal.objects.filter(session_id__in=firsts.values()).order_by("key"):
-        totals[total.session_id].append(_decode_total(total.total))
-    itemised = _itemised(copies)
+    groups = {copies[0].id: copies for pk, *_ in found if pk in by_id and (copies := _copies(by_id[pk], sessions))}
+    groups = {pk: copies for pk, copies in groups.items() if not any(copy.is_erased for copy in copies)}
+    if not groups:
+        return
+    if people := {by_id[pk].user_id for pk in groups} - locked:
+        also_lock(people)
+        locked |= people
 
-    stale = {row.id: row for row in tables.remainders_in(owner.pk for owner in owners.values())}
-    rows = []
-    for name, owner in owners.items():
-        if name in erased:
-            continue
-        session = Session(owner.pk, owner.place_id, decode_facts(owner.facts))
-        inherited = totals[firsts.get((owner.agent, owner.forked_from))]
-        for remainder in remainders(session.facts, totals[owner.pk], itemised[name], inherited):
-            pk, observed = request_id(owner.user_id, remainder.keys[0]), pack([(remainder, NO_ORIGIN)])
-            remainder = with_evidence(remainder, session)
-            where = (pk, owner.user_id, owner.pk, owner.place_id)
-            if stale.get(pk) == (*where, remainder.evidence, observed):
-                del stale[pk]
-            else:
-                rows.append(tables.request_row(*where, remainder, valuer.value(owner.user_id, remainder), observed))
-    if stale or rows:
-        tables.replace_requests(list(stale), rows)
-
-
-def _sessions_named(names: set[AgentKey]) -> list[AgentSession]:
-    sessions = AgentSession.objects.filter(key__in={key for _, key in names}).order_by("pk")
-    return [session for session in sessions if (session.agent, session.key) in names]
+    parents = {pk: _copies(by_id[pk], sessions, by_id[pk].facts.forked_from)[:1] for pk in groups}
+    totals = defaultdict[int, list[SessionTotal]](list)
+    wanted = [*groups, *(parent.id for copies in parents.values() for parent in copies)]
+    stored = RunningTotal.objects.filter(session__in=wanted).order_by("pk")
+    senders: Senders = {}
+    for pk, packed, chunk_id, token_id in stored.values_list("session", "total", "chunk_id", "token_id"):
+        totals[pk].append(total := _decode_total(packed))
+        senders[pk, quarter_of(total.occurred_at)] = chunk_id, token_id
+    itemised = _itemised([copy.id for copies in groups.values() for copy in copies], (totals[pk] for pk in groups))
+    left = [
+        (by_id[pk], remainder)
+        for pk, copies in groups.items()
+        for remainder in remainders(
+            by_id[pk].facts,
+            totals[pk],
+            [request for copy in copies for request in itemised[copy.id]],
+            [total for parent in parents[pk] for total in totals[parent.id]],
+        )
+    ]
+    _replace_remainders(left, tables.remainders_in(groups), senders, valuer)
 
 
-def _itemised(sessions: list[AgentSession]) -> dict[AgentKey, list[Observation]]:
-    names = {session.pk: (session.agent, session.key) for session in sessions}
-    counts = (*TOKEN_CLASSES, "web_searches")
-    requests = Request.objects.filter(session_id__in=names).exclude(counted=Counted.REMAINDER)
-    groups = ("session_id", "provider", "reported_model")
-    sums = requests.values_list(*groups).annotate(*map(Sum, counts)).order_by(*groups)
+def _copies(session: Session, sessions: Sessions, key: str | None = None) -> list[Session]:
+    """Everyone's copies of the session, or of the same agent's session with that key."""
+    name = (session.facts.agent, session.facts.key if key is None else key)
+    copies = sessions.copies.get(name, [])
+    return [copy for copy in copies if copy.user_id == session.user_id] if is_personal_session(*name) else copies
+
+
+def _itemised(session_ids: list[int], totals: Iterable[list[SessionTotal]]) -> dict[int, list[Observation]]:
+    """Each session's requests, summed so that no sum lies on both sides of a cut-off."""
     itemised = defaultdict(list)
-    for session_id, provider, model, *tokens, searches in sums:
-        agent, _ = name = names[session_id]
-        request = Observation((), Channel.TRANSCRIPT, agent, NO_TIME, provider, model, *tokens, web_searches=searches)  # type: ignore[misc]
-        itemised[name].append(request)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            ITEMISED, {"sessions": session_ids, "cut_offs": sorted({at for t in totals for at in cut_offs(t)})}
+        )
+        for session_id, at, provider, model, subagent, purpose, *tokens, searches in cursor.fetchall():
+            request = Observation((), Channel.TRANSCRIPT, "", at, provider, model, *tokens)
+            itemised[session_id].append(replace(request, subagent=subagent, purpose=purpose, web_searches=searches))
     return itemised
+
+
+def _replace_remainders(
+    left: list[tuple[Session, Observation]], rows: list[Stored], senders: Senders, valuer: Valuer
+) -> None:
+    """A remainder keeps the id, voids and first declaration of the one for the same quarter hour and model."""
+    by_place = {(r.header.session_id, quarter_of(r.occurred_at), model_family(r.reported_model)): r for r in rows}
+    stale = {row.header.id: row.header for row in rows}
+    ids, tag_sets = tables.new_ids(), tag_set_ids({remainder.tags for _, remainder in left if remainder.tags})
+    changed = []
+    for session, remainder in left:
+        row = by_place.get((session.id, quarter_of(remainder.occurred_at), model_family(remainder.model)))
+        chunk_id, token_id = senders[session.id, quarter_of(remainder.occurred_at)]
+        before = row.header if row else Header(next(ids), session.user_id, token_id=token_id)
+        header = replace(
+            before,
+            user_id=session.user_id,
+            session_id=session.id,
+            place_id=before.place_id if before.former_user_id and before.place_id else session.place_id,
+            tag_set_id=before.tag_set_id or tag_sets.get(remainder.tags),
+            is_unclaimed=session.is_unclaimed,
+            evidence=evidence_of(remainder, session),
+            declared=remainder.declared if before.declared == Billing.UNKNOWN else before.declared,
+        )
+        seen = [(replace(remainder, declared=Billing.UNKNOWN, tags=()), row.seen[0][1] if row else Origin(chunk_id, 0))]
+        if row and (row.header, row.seen) == (header, seen):
+            del stale[header.id]
+        else:
+            changed.append(Draft(header, remainder, pack(seen)))
+    tables.replace_requests(list(stale.values()), changed, valuer)

@@ -1,29 +1,31 @@
 """Gives a request its column and its dollars. Digestion, repricing and previews all ask here."""
 
 import uuid
+from collections import defaultdict
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
 
 from msgspec import Struct
 
-from ingest.ledger.models import Column, PricedBy, Reason, Request
+from ingest.ledger.models import Column, PersonMerge, PricedBy, Reason, Request
 from ingest.records import Counted, Observation
 from pricing.book.load import current_book
 from pricing.book.models import Card
 from pricing.book.revisions import current_stamp
 from pricing.engine.book import Book
 from pricing.engine.tariff import Line, Price, itemise
-from pricing.plans.billing import METERED, SUBSCRIPTION, Basis, BillingPolicy
+from pricing.plans.billing import CHARGED, METERED, SUBSCRIPTION, UNKNOWN, Basis, BillingPolicy, Merge
 
-KEPT = "kept"  # The `billing_basis` of an erased person's request, which no seat or rule decides again.
+KEPT = "kept"  # The `billing_basis` of requests that format version 1 erased, together with their seats and rules.
 
 # Plain strings: reading an enum's member and value would take longer than the arithmetic.
 _MEASURED, _ESTIMATED = Column.MEASURED.value, Column.ESTIMATED.value
 _SUBSCRIPTION, _UNPRICED = Column.SUBSCRIPTION.value, Column.UNPRICED.value
 _EXACT, _LISTED = PricedBy.EXACT.value, PricedBy.LISTED.value
 _ESTIMATE, _NOBODY = PricedBy.ESTIMATE.value, PricedBy.NONE.value
-_PROVIDER, _REMAINDER, _MISSING = Counted.PROVIDER.value, Counted.REMAINDER.value, Counted.MISSING.value
-_BILLING_UNKNOWN = Reason.BILLING_UNKNOWN.value
+_PROVIDER, _INCOMPLETE, _MISSING = Counted.PROVIDER.value, Counted.INCOMPLETE.value, Counted.MISSING.value
+_BILLING_UNKNOWN, _MEDIA = Reason.BILLING_UNKNOWN.value, Reason.MEDIA.value
 _COLUMNS = {_EXACT: _MEASURED, _LISTED: _MEASURED, _ESTIMATE: _ESTIMATED, _NOBODY: _UNPRICED}
 _NO_PRICE = Price()
 
@@ -58,30 +60,47 @@ class Explanation(Struct, frozen=True):
 
 
 class Valuer:
-    def __init__(self, book: Book, policy: BillingPolicy) -> None:
+    """Prices, billing rules and merged people as they were at one moment."""
+
+    def __init__(self, book: Book, merges: Sequence[Merge]) -> None:
         self.book = book
-        self.policy = policy
+        self.policy = BillingPolicy(merges)
+        self.former_people = defaultdict[int, list[int]](list)  # By the person whom they are now a part of.
+        into = {merge.former_id: merge.into_id for merge in merges}
+        for former_id, user_id in into.items():
+            while user_id in into:
+                user_id = into[user_id]
+            self.former_people[user_id].append(former_id)
 
     @staticmethod
     def current() -> "Valuer":
         return _valuer_at(current_stamp())
 
-    def value(self, user_id: int, request: Observation, kept_billing: str = "") -> Valuation:
+    def value(
+        self, user_id: int, request: Observation, evidence: str = "", declared: str = "", kept_billing: str = ""
+    ) -> Valuation:
+        """`evidence` and `declared` stand in for the request's own."""
         at, counted = request.occurred_at, request.counted
         tariff = self.book.tariff(request.provider, request.model, at, request.tier, request.speed, request.geo)
-        price = _NO_PRICE if counted == _MISSING else tariff.price(request, at, banded=counted != _REMAINDER)
+        price = _NO_PRICE if counted == _MISSING else tariff.price(request, at, banded=not request.is_sum)
+        is_charged = request.client_usd_is_exact and request.client_usd is not None
+        evidence = evidence or request.evidence
         if kept_billing:
             billing, basis = kept_billing, KEPT
         else:
+            evidence = CHARGED if is_charged and evidence == UNKNOWN else evidence
             billing, basis = self.policy.decide(
-                user_id, request.agent, at, request.evidence, request.declared, request.no_plan_sign_in
+                user_id, request.agent, at, evidence, declared or request.declared, request.no_plan_sign_in
             )
 
         cost_usd = price.cost_usd
-        if request.client_usd_is_exact and request.client_usd is not None:
+        if is_charged:
             priced_by, reason, cost_usd = _EXACT, "", request.client_usd
         elif cost_usd is not None:
-            priced_by, reason = (_LISTED, "") if counted == _PROVIDER else (_ESTIMATE, Reason(counted).value)
+            reason = str(counted) if counted != _PROVIDER else _MEDIA if request.media else str(price.doubt or "")
+            priced_by = _ESTIMATE if reason else _LISTED
+            if counted == _INCOMPLETE and request.client_usd:  # The client saw the tokens that it does not report.
+                cost_usd = max(cost_usd, request.client_usd)
         elif price.gap is None:
             priced_by, reason = _NOBODY, Reason.MISSING.value
         elif request.client_usd and billing != SUBSCRIPTION:  # A client writes 0 for "no idea".
@@ -101,7 +120,7 @@ class Valuer:
         )
 
     def explain(self, row: Request) -> Explanation:
-        at, banded = row.occurred_at, row.counted != _REMAINDER
+        at, banded = row.occurred_at, row.requests == 1 and not row.summed
         tariff = self.book.tariff(row.provider, row.reported_model, at, row.tier, row.speed, row.geo)
         card = tariff.card_for(row, banded=banded)
         price = _NO_PRICE if row.counted == _MISSING else tariff.price(row, at, banded=banded)
@@ -122,4 +141,5 @@ class Valuer:
 
 @lru_cache(maxsize=2)
 def _valuer_at(stamp: uuid.UUID | None) -> Valuer:
-    return Valuer(current_book(), BillingPolicy())
+    merges = PersonMerge.objects.values_list(*Merge._fields)
+    return Valuer(current_book(), [Merge(*merge) for merge in merges])

@@ -1,39 +1,74 @@
-"""Adds deliveries to the ledger. The result depends only on what was delivered, not on its order or repetition."""
+"""Adds parsed chunks to the ledger. docs/architecture.md says what the order of arrival decides; nothing else does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 
-from ingest.ledger.delivery import Delivery
+from ingest.ledger.observed import hashes_of
+from ingest.ledger.parsed import ParsedChunk
 from ingest.ledger.requests import RequestUpdate
-from ingest.ledger.sessions import Sessions
+from ingest.ledger.session_claims import claim_sessions, is_shared
+from ingest.ledger.sessions import SessionName, Sessions
+from ingest.ledger.tables import Stored
 from ingest.ledger.timeline import save_marks, save_windows
 from ingest.ledger.totals import refresh_remainders, save_totals
 from ingest.ledger.valuation import Valuer
+from ingest.records import Observation, SessionFacts
 
 
-def write(deliveries: list[Delivery]) -> None:
-    """Call it inside `ledger_write()`. Each delivery's tally says what became of its requests."""
-    valuer = Valuer.current()
-    for batch in _without_rivals(deliveries):
+def write(chunks: list[ParsedChunk]) -> None:
+    """Call it inside `write_for` with the chunks' people. Each chunk's counts then say what became of it."""
+    valuer, locked = Valuer.current(), {chunk.user_id for chunk in chunks}
+    for batch in _without_rivals(chunks):
         sessions = Sessions()
-        sessions.learn([(delivery.user_id, facts) for delivery in batch for facts in delivery.sessions])
-        update = RequestUpdate(sessions, valuer)
-        update.run(batch)
-        refresh_remainders(update.touched_sessions | sessions.changed, save_totals(batch, sessions), valuer)
+        batch = claim_sessions(batch, sessions, locked)
+        update = RequestUpdate(sessions, valuer, locked)
+        update.match(batch)
+        _learn_sessions(batch, update, sessions)
+        touched = update.save()
+        refresh_remainders(touched | sessions.changed, save_totals(batch, sessions), valuer, locked)
         save_marks(batch, sessions)
         save_windows(batch)
 
 
-def _without_rivals(deliveries: list[Delivery]) -> Iterator[list[Delivery]]:
-    """Split where two people name one request, so that the first of them is stored before the second is looked at."""
-    if len({delivery.user_id for delivery in deliveries}) == 1:
-        yield deliveries
+def derive_again(rows: Iterable[Stored], locked: set[int]) -> None:
+    """Merge stored requests with their neighbours once more. Call it inside `write_for` with these people."""
+    valuer = Valuer.current()
+    refresh_remainders(RequestUpdate(Sessions(), valuer, locked).save(rows), set(), valuer, locked)
+
+
+def _learn_sessions(chunks: list[ParsedChunk], update: RequestUpdate, sessions: Sessions) -> None:
+    """From what the chunks say of their sessions, and from the requests that name one."""
+    requests: list[tuple[int, Observation]] = [(e.user_id, e.observation) for e in (*update.lone, *update.contested)]
+    requests += [(row.owner_id, observation) for row in update.claimed for observation, _ in row.seen]
+    times: dict[SessionName, list[datetime]] = {}
+    projects = set()
+    for user_id, request in requests:
+        if request.session:
+            times.setdefault((user_id, request.agent, request.session), []).append(request.occurred_at)
+            if request.project:
+                projects.add((user_id, request.agent, request.session, request.project))
+    news = [(chunk.user_id, facts) for chunk in chunks for facts in chunk.sessions]
+    news += [(user_id, SessionFacts(agent, key, min(at), max(at))) for (user_id, agent, key), at in times.items()]
+    news += [(user_id, SessionFacts(agent, key, project=project)) for user_id, agent, key, project in projects]
+    named = {(c.user_id, total.agent, total.session) for c in chunks for total in c.totals}
+    named |= {(c.user_id, mark.agent, mark.session) for c in chunks for mark in c.marks}
+    news += [(user_id, SessionFacts(agent, key)) for user_id, agent, key in named]
+    sessions.learn(news, ((c.user_id, *name) for c in chunks if c.is_unclaimed for name in c.session_names()))
+
+
+def _without_rivals(chunks: list[ParsedChunk]) -> Iterator[list[ParsedChunk]]:
+    """Split where two people name one request or session, so that the first is stored before the second is read."""
+    if len({chunk.user_id for chunk in chunks}) == 1:
+        yield chunks
         return
-    batch: list[Delivery] = []
+    batch: list[ParsedChunk] = []
     senders: dict[int, int] = {}
-    for delivery in deliveries:
-        if any(senders.get(link, delivery.user_id) != delivery.user_id for link in delivery.links):
+    for chunk in chunks:
+        hashes = hashes_of((key for _, key in filter(is_shared, chunk.session_names())), 0)
+        hashes.update(*(each.hashes for each in chunk.incoming))
+        if any(senders.get(hashed, chunk.user_id) != chunk.user_id for hashed in hashes):
             yield batch
             batch, senders = [], {}
-        batch.append(delivery)
-        senders.update(dict.fromkeys(delivery.links, delivery.user_id))
+        batch.append(chunk)
+        senders.update(dict.fromkeys(hashes, chunk.user_id))
     yield batch

@@ -4,6 +4,8 @@ import re
 from datetime import datetime
 
 PERSONAL = "~"
+USAGE_RECORD = f"{PERSONAL}usage:"
+COLLECTED = "collected:"  # Stands beside a personal key that a collector sent.
 # Tade derives its agents' session ids from a task's name: a version 5 UUID for Claude Code, and "tade-…" for pi.
 _DERIVED_SESSION = re.compile(r"~|tade-|[0-9a-f]{8}-[0-9a-f]{4}-5[0-9a-f]{3}-[89ab]")
 _AGENTS_WITH_PERSONAL_SESSIONS = ("tade", "goose")

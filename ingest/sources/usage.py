@@ -9,12 +9,13 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from ingest.records import Billing, Channel, Counted, Normalised, Observation
+from ingest.records import TOKEN_CLASSES, Billing, Channel, Counted, Normalised, Observation
 from ingest.sources import keys
 from ingest.sources.base import Source, field_paths
 from ingest.sources.parts import Part, Refused
 from ingest.sources.remotes import host_and_path
-from ingest.sources.values import EARLIEST, LATEST_AHEAD, Count, Searches
+from ingest.sources.values import EARLIEST, LATEST_AHEAD, MAX_TOKENS, Searches, Total
+from ingest.tags import InvalidTags, check_tags
 
 NAME, VERSION = "usage", 1
 MAX_USD = 1_000_000
@@ -26,11 +27,11 @@ OptionalName = Annotated[str, Meta(max_length=256, pattern=r"\A[^\x00-\x1f]*\Z")
 
 # Unknown fields are refused: a misspelt class or tier would otherwise be priced as if it were absent.
 class Tokens(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    input: Count = 0
-    cache_read: Count = 0
-    cache_write: Count = 0
-    cache_write_long: Count = 0
-    output: Count = 0
+    input: Total = 0
+    cache_read: Total = 0
+    cache_write: Total = 0
+    cache_write_long: Total = 0
+    output: Total = 0
 
 
 class Record(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -52,17 +53,22 @@ class Record(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     duration_ms: Annotated[int, Meta(ge=0, le=10**9)] | None = None
     cost_usd: Decimal | None = None
     cost_kind: Literal["exact", "estimate"] | None = None
+    revision: Annotated[int, Meta(ge=0, le=2**53)] | None = None
+    requests: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+    tags: dict[str, str] | None = None
+    user: OptionalName = None
 
 
 class Body(Struct):
     records: list[Record]
 
 
+_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+")
 _decode_body = msgspec.json.Decoder(Body, strict=False).decode  # Not strict, so that 1200.0 is a count.
 _decode_records = msgspec.json.Decoder(list[Record]).decode
 
 
-def reduce_records(body: bytes, now: datetime) -> list[Part]:
+def reduce_records(body: bytes, now: datetime, *, may_name_people: bool = False) -> list[Part]:
     """All of the records or none: a refusal names the first bad record and field."""
     try:
         records = _decode_body(body.removeprefix(codecs.BOM_UTF8)).records
@@ -73,13 +79,19 @@ def reduce_records(body: bytes, now: datetime) -> list[Part]:
     except (ValueError, RecursionError) as error:
         raise Refused(f"The body is not valid JSON: {error}.") from None
     latest = now + LATEST_AHEAD
+    by_person: dict[str, list[Record]] = {}
     for index, record in enumerate(records):
-        if fault := _fault(record, latest):
+        if fault := _fault(record, latest) or _user_fault(record.user, may_name_people):
             raise Refused(f"records[{index}].{fault}.")
         if record.project and ":" in record.project and "/" in record.project:  # A remote, which may hold a password.
             record.project = host_and_path(record.project) or record.project.rpartition("@")[2]
-    starts = range(0, len(records), RECORDS_PER_PART)
-    return [Part(NAME, VERSION, Raw(msgspec.json.encode(records[at : at + RECORDS_PER_PART]))) for at in starts]
+        by_person.setdefault((record.user or "").strip().lower(), []).append(record)
+        record.user = None  # The upload's owner says whose it is, so the address is not stored.
+    return [
+        Part(NAME, VERSION, Raw(msgspec.json.encode(own[at : at + RECORDS_PER_PART])), email=email)
+        for email, own in by_person.items()
+        for at in range(0, len(own), RECORDS_PER_PART)
+    ]
 
 
 def normalise(part: Part) -> Normalised:
@@ -89,11 +101,26 @@ def normalise(part: Part) -> Normalised:
 def _fault(record: Record, latest: datetime) -> str:
     if not EARLIEST <= record.at <= latest:
         return f"at: Expected a time from {EARLIEST.year} to one day ahead"
+    try:
+        if record.tags:
+            record.tags = dict(check_tags(record.tags))
+    except InvalidTags as error:
+        return f"tags: {str(error).removesuffix('.')}"
+    if not record.requests or record.requests == 1:
+        for name in TOKEN_CLASSES:
+            if getattr(record.tokens, name) > MAX_TOKENS:
+                return f"tokens.{name}: Expected `int` <= {MAX_TOKENS}, unless `requests` says that this is a sum"
     if record.cost_usd is None:
         return "cost_usd: Expected an amount, as cost_kind is given" if record.cost_kind == "exact" else ""
     if not (record.cost_usd.is_finite() and 0 <= record.cost_usd <= MAX_USD):
         return f"cost_usd: Expected an amount from 0 to {MAX_USD}"
     return "" if record.cost_kind else "cost_kind: Expected exact or estimate, as cost_usd is given"
+
+
+def _user_fault(user: str | None, may_name_people: bool) -> str:
+    if user and not may_name_people:
+        return "user: Only a collector token may name a person. Leave it out, or ask an admin for a collector token"
+    return "user: Expected an email address" if user and not _ADDRESS.fullmatch(user.strip()) else ""
 
 
 def _observation(record: Record) -> Observation:
@@ -122,6 +149,9 @@ def _observation(record: Record) -> Observation:
         client_usd=None if record.cost_usd is None else round(record.cost_usd, 20),
         client_usd_is_exact=record.cost_kind == "exact",
         project=(record.project or "").strip(),
+        tags=tuple(sorted(record.tags.items())) if record.tags else (),
+        requests=record.requests or 1,
+        revision=record.revision or 0,
     )
 
 

@@ -1,56 +1,53 @@
-"""Works off the waiting pieces. Any number of workers may do so at once, and any may die at any point."""
+"""Writes waiting chunks to the ledger. Any number of workers may do so at once, and any may die at any point."""
 
-import logging
 import struct
-import traceback
-from collections.abc import Iterable
-from dataclasses import astuple
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict, astuple
+from functools import partial
 
-from django.db import InterfaceError, OperationalError, connection, transaction
-from django.db.models import QuerySet
+from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
+from django.db.models import F
 from msgspec import json
+from psycopg import errors
 
-from ingest.ledger.delivery import Delivery
-from ingest.ledger.lock import ledger_write
+from ingest.ledger.jobs import describe
+from ingest.ledger.lock import write_for
+from ingest.ledger.observed import hashes_of
+from ingest.ledger.parsed import ParsedChunk
 from ingest.ledger.write import write
-from ingest.uploads.models import Piece, State
-from ingest.uploads.normalise import delivery_of
-from ingest.uploads.store import CHUNK_BYTES as PIECE_BYTES
+from ingest.uploads.claim import Claim, Waiting
+from ingest.uploads.models import State, UploadChunk
+from ingest.uploads.parse import parse
+from ingest.uploads.people import follow_up
 
-logger = logging.getLogger(__name__)
-
-BATCH_PIECES = 500
 MAX_ATTEMPTS = 8
+UNSTORABLE = "too long or too large to store"
 
-# Each person's oldest piece comes before anyone's second, so a backfill never holds up live usage. A piece that was
-# tried before fills a batch alone. The attempt is committed first, so that one that kills its worker is counted too.
-CLAIM = f"""
-WITH turns AS (
-    SELECT id, CASE WHEN attempts > 0 THEN {PIECE_BYTES} ELSE size END AS size, attempts > 0 AS tried,
-           row_number() OVER (PARTITION BY user_id ORDER BY id) AS turn
-    FROM (
-        SELECT id, user_id, size, attempts FROM uploads_uploadchunk
-        WHERE state = 'waiting'
-        FOR UPDATE SKIP LOCKED
-    ) waiting
-), batch AS (
-    SELECT id, sum(size) OVER (ORDER BY tried DESC, turn, size >= {PIECE_BYTES // 2}, id) - size AS earlier FROM turns
-    ORDER BY earlier LIMIT {BATCH_PIECES}
-)
-UPDATE uploads_uploadchunk SET attempts = attempts + 1
-WHERE id = ANY(ARRAY(SELECT id FROM batch WHERE earlier < {PIECE_BYTES})) RETURNING id, attempts, size
-"""
 FINISH = """
-UPDATE uploads_uploadchunk p SET state = 'done', new = r.new, updated = r.updated, duplicate = r.duplicate,
-    someone_elses = r.someone_elses, skipped = r.skipped, links = r.links
-FROM unnest(%s::int8[], %s::int[], %s::int[], %s::int[], %s::int[], %s::jsonb[], %s::bytea[])
-    r (id, new, updated, duplicate, someone_elses, skipped, links)
-WHERE p.id = r.id
+UPDATE uploads_uploadchunk c SET state = 'done', new = r.new, updated = r.updated, duplicate = r.duplicate,
+    someone_elses = r.someone_elses, conflicts = r.conflicts, held = r.held, unknown_counts = r.unknown_counts,
+    skipped = r.skipped, links = r.links,
+    body = CASE WHEN ignored_until IS NULL THEN body ELSE '' END  -- These may hold the rows of an erased person.
+FROM unnest(%s::int8[], %s::int[], %s::int[], %s::int[], %s::int[], %s::int[], %s::int[], %s::int[], %s::jsonb[],
+            %s::bytea[])
+    r (id, new, updated, duplicate, someone_elses, conflicts, held, unknown_counts, skipped, links)
+WHERE c.id = r.id
 """
+
+
+class _Worker(threading.local):
+    def __init__(self) -> None:
+        self.took_large = False
+        self.interrupted: list[int] = []  # Chunks whose attempt an outage of Postgres ended, to be given it back.
+
+
+_worker = _Worker()
 
 
 def digest_waiting() -> int:
-    """Digest until nothing is available. Returns how many pieces were taken."""
+    """Digest until nothing is available. Returns how many chunks were taken."""
     taken = 0
     while sizes := digest_batch():
         taken += len(sizes)
@@ -58,75 +55,99 @@ def digest_waiting() -> int:
 
 
 def digest_batch() -> list[int]:
-    """Returns the size of each piece that it took."""
-    with connection.cursor() as cursor:
-        cursor.execute(CLAIM)
-        claimed = sorted(cursor.fetchall())
-    for piece_id, attempts, _ in claimed:
-        if attempts > MAX_ATTEMPTS:
-            _set_aside(piece_id, f"The worker stopped while digesting it, {MAX_ATTEMPTS} times.")
-    if claimed:
-        _digest_or_split([piece_id for piece_id, _, _ in claimed])
-    return [size for _, _, size in claimed]
-
-
-def replay(pieces: QuerySet[Piece]) -> int:
-    """Normalise digested pieces again, oldest first, in place of what each gave before. Returns how many."""
-    ids = list(pieces.filter(state=State.DONE, ignored_until=None).order_by("pk").values_list("pk", flat=True))
-    for piece_id in ids:
-        with transaction.atomic():
-            for piece in Piece.objects.select_for_update().filter(pk=piece_id):
-                delivery = delivery_of(piece)
-                delivery.replaces = [link for (link,) in struct.iter_unpack(">q", piece.links)]
-                with ledger_write():
-                    write([delivery])
-                piece.links, piece.skipped = _packed_links(delivery), delivery.content.skipped
-                piece.save(update_fields=["links", "skipped"])
-    return len(ids)
-
-
-def _digest_or_split(piece_ids: list[int]) -> None:
+    """Returns the size of each chunk that it took. Batches of small chunks and large chunks take turns."""
+    if _worker.interrupted:
+        UploadChunk.objects.filter(pk__in=_worker.interrupted, attempts__gt=0).update(attempts=F("attempts") - 1)
+        _worker.interrupted = []
+    claim = Claim()
     try:
-        _digest(piece_ids)
-    except (OperationalError, InterfaceError):
-        raise  # Postgres is away or busy, which is no fault of the piece; the sweep brings it back.
+        claim.take(prefer_large=not _worker.took_large)
+        _worker.took_large = claim.is_large
+        if claim.chunks and claim.chunks[0].attempts >= MAX_ATTEMPTS:
+            _set_aside(claim.chunks[0], f"The worker stopped while counting it, {MAX_ATTEMPTS} times.")
+        elif claim.chunks:
+            # Committed before the work, so that a chunk that kills its worker is found out.
+            ids = [chunk.id for chunk in claim.chunks]
+            UploadChunk.objects.filter(pk__in=ids).update(attempts=F("attempts") + 1)
+            _worker.interrupted = ids
+            _digest_or_split(claim.chunks, claim.release)
+            _worker.interrupted = []
+    finally:
+        claim.release()
+    return [chunk.size for chunk in claim.chunks]
+
+
+def write_what_fits(parsed: ParsedChunk, skipped: Counter[str]) -> None:
+    """A record that Postgres cannot store costs only itself: the rest of its chunk is found by halving."""
+    counts = asdict(parsed.counts)
+    try:
+        with transaction.atomic():
+            write([parsed])
+    except DatabaseError as error:
+        if not _is_fault_of_data(error):
+            raise
+        vars(parsed.counts).update(counts)
+        if parsed.size > 1:
+            first, second = parsed.halves()
+            second.replaces = None  # The first half takes away what the chunk gave before.
+            write_what_fits(first, skipped)
+            write_what_fits(second, skipped)
+        else:
+            parsed.counts.duplicate -= len(parsed.incoming)
+            skipped[UNSTORABLE] += 1
+
+
+def packed_hashes(parsed: ParsedChunk) -> bytes:
+    """A request is found by any of its keys, so one is kept for each."""
+    hashes = hashes_of((each.observation.keys[0] for each in parsed.incoming), parsed.user_id)
+    return struct.pack(f">{len(hashes)}q", *hashes)
+
+
+def unpacked_hashes(chunk: UploadChunk) -> list[int]:
+    return [hashed for (hashed,) in struct.iter_unpack(">q", chunk.links)]
+
+
+def is_outage(error: Exception) -> bool:
+    """Whether Postgres is away, busy or full, which is no fault of an upload."""
+    return isinstance(error, OperationalError | InterfaceError) and not _is_fault_of_data(error)
+
+
+def _digest_or_split(chunks: list[Waiting], release_claim: Callable[[], None]) -> None:
+    try:
+        write_for({chunk.user_id for chunk in chunks}, partial(_digest, chunks, release_claim))
     except Exception as error:
-        if len(piece_ids) > 1:
-            for piece_id in piece_ids:
-                _digest_or_split([piece_id])
-            return
-        # An error's own text may quote the data, so only its kind and place are kept.
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        logger.error("Piece %s failed:\n%s", piece_ids[0], "".join(traceback.format_tb(error.__traceback__)))
-        _set_aside(piece_ids[0], f"{type(error).__name__} in {place.name}. The server's log has the details.")
+        if is_outage(error):
+            raise  # The sweep brings the chunks back.
+        if len(chunks) == 1:
+            _set_aside(chunks[0], describe(error))
+        else:
+            _digest_or_split(chunks[: len(chunks) // 2], release_claim)
+            _digest_or_split(chunks[len(chunks) // 2 :], release_claim)
 
 
-@transaction.atomic
-def _digest(piece_ids: list[int]) -> None:
-    # The row locks keep other workers away for as long as this one lives.
-    pieces = Piece.objects.select_for_update().filter(pk__in=piece_ids, state=State.WAITING).order_by("pk")
-    deliveries = [delivery_of(piece) for piece in pieces]
-    if deliveries:
-        _finish_with(deliveries, [_packed_links(delivery) for delivery in deliveries])
-    # These may hold the rows of an erased person, so they are not kept for replays.
-    if tainted := [piece.pk for piece in pieces if piece.ignored_until]:
-        Piece.objects.filter(pk__in=tainted).update(body=b"")
-
-
-def _finish_with(deliveries: list[Delivery], links: Iterable[bytes]) -> None:
-    with ledger_write(), connection.cursor() as cursor:
-        write(deliveries)
-        rows = [
-            (d.origin.piece_id, *astuple(d.tally), json.encode(d.content.skipped).decode(), packed)
-            for d, packed in zip(deliveries, links, strict=True)
-        ]
+def _digest(claimed: list[Waiting], release_claim: Callable[[], None]) -> None:
+    release_claim()  # The transaction holds the same locks now, and gives them up if it has to start again.
+    owners = {chunk.id: chunk.user_id for chunk in claimed}
+    waiting = UploadChunk.objects.filter(pk__in=owners, state=State.WAITING).order_by("pk")
+    results = [parse(chunk) for chunk in waiting if chunk.user_id == owners[chunk.pk]]
+    if not results:
+        return
+    if len(results) == 1:
+        write_what_fits(*results[0])
+    else:
+        write([parsed for parsed, _ in results])
+    rows = [
+        (parsed.chunk_id, *astuple(parsed.counts), json.encode(skipped).decode(), packed_hashes(parsed))
+        for parsed, skipped in results
+    ]
+    with connection.cursor() as cursor:
         cursor.execute(FINISH, [list(column) for column in zip(*rows, strict=True)])
+    follow_up(set(owners.values()))
 
 
-def _packed_links(delivery: Delivery) -> bytes:
-    links = [draft.links[0] for draft in delivery.drafts]  # Any one of a request's links finds it.
-    return struct.pack(f">{len(links)}q", *links)
+def _is_fault_of_data(error: Exception) -> bool:
+    return isinstance(error.__cause__, errors.DataError | errors.ProgramLimitExceeded)
 
 
-def _set_aside(piece_id: int, reason: str) -> None:
-    Piece.objects.filter(pk=piece_id, state=State.WAITING).update(state=State.FAILED, error=reason)
+def _set_aside(chunk: Waiting, reason: str) -> None:
+    UploadChunk.objects.filter(pk=chunk.id, state=State.WAITING).update(state=State.FAILED, error=reason)

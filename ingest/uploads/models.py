@@ -50,6 +50,7 @@ class UploadChunk(models.Model):
     received_at = models.DateTimeField()
     ignored_until = models.DateTimeField(null=True)  # Usage up to this time was erased and must not come back.
     token_id = models.IntegerField(null=True)
+    collector_id = models.BigIntegerField(null=True)  # The sender, where that is a collector.
     is_unclaimed = models.BooleanField(db_default=False)  # A collector sent it without naming a person.
     body = models.BinaryField()  # A JSON list of Parts, compressed.
     size = models.IntegerField()  # Of its rows, uncompressed.

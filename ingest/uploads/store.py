@@ -22,9 +22,9 @@ PURGE_BATCH = 5000
 
 # In SQL, as the ORM would take a fifth of a small export's time to build these.
 ADD_CHUNK = """
-INSERT INTO uploads_uploadchunk (upload_id, user_id, ignored_until, is_unclaimed, token_id, received_at, body, size,
-    state, attempts, error, new, updated, duplicate, someone_elses, skipped, links)
-VALUES (%s, %s, %s, %s, %s, %s, %s, %s, 'waiting', 0, '', 0, 0, 0, 0, '{}', '')
+INSERT INTO uploads_uploadchunk (upload_id, user_id, ignored_until, collector_id, is_unclaimed, token_id, received_at,
+    body, size, state, attempts, error, new, updated, duplicate, someone_elses, skipped, links)
+VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, 'waiting', 0, '', 0, 0, 0, 0, '{}', '')
 """
 ADD_UPLOAD = """
 INSERT INTO uploads_upload (id, user_id, received_at, route, name, sources, skipped, refusal)
@@ -37,26 +37,8 @@ _decode_parts = json.Decoder(list[Part]).decode
 class Owner(NamedTuple):
     user_id: int
     ignored_until: datetime | None = None
+    collector_id: int | None = None  # The sender, where that is a collector.
     is_unclaimed: bool = False  # The owner is a collector that named nobody.
-
-
-def store(
-    sender_id: int,
-    parts: Iterable[tuple[Owner, Part]],
-    skipped: Skipped,
-    *,
-    route: str,
-    name: str,
-    now: datetime,
-) -> Upload:
-    owners = {}
-
-    def named() -> Iterator[Part]:
-        for owner, part in parts:
-            owners[str(owner)] = owner
-            yield replace(part, email=str(owner))
-
-    return store_upload(sender_id, named(), skipped, owner_of=owners.__getitem__, route=route, name=name, now=now)
 
 
 def store_upload(

@@ -1,49 +1,89 @@
-"""Erasing a person. Their usage stays as anonymous totals; everything that names them goes."""
+"""Erasing a person. Everything that names them goes. Their account stays without a name, and so do its totals."""
 
-from datetime import datetime
+from datetime import date, datetime
 
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
-from django.db.models import Value
-from django.db.models.functions import Least
+from django.db.models import SET_NULL, ForeignObjectRel, Q
 
-from ingest.ledger.lock import ledger_write
-from ingest.ledger.people import erase_person
-from ingest.uploads.models import Piece, Upload
+from ingest.uploads.people import follow_up
 from pricing.book.revisions import revising
+from pricing.plans.models import BillingRule, Seat
 from spendweb.accounts import addresses, people
-from spendweb.accounts.models import ErasedAddress, User
+from spendweb.accounts.models import ErasedAddress, Membership, Organisation, Role, User
 from spendweb.audit.log import record
 from spendweb.audit.models import Entry
 from spendweb.audit.redaction import forget
+from spendweb.cost_centres.models import Allocation
+
+# Past figures depend on these, so they stay with the account of a person who is erased or merged.
+DATED_BY_DAY = (Membership, Allocation)
+HISTORY = (*DATED_BY_DAY, Seat, BillingRule)
 
 
 def erase(user: User, *, now: datetime, actor: User | None) -> None:
+    """A background job counts the uploads that still wait, and then strips the usage of its details."""
     if user == actor:
         raise ValidationError("You cannot erase yourself. Ask another admin.")
-    with revising(), ledger_write():
+    with revising():
+        if User.objects.filter(pk=user.pk, is_erased=True).exists():
+            raise ValidationError("This person has been merged or erased meanwhile. Reload the page.")
         people.refuse_if_last_admin(user)
-        anonymous = _anonymous_account()
         known_addresses, known_names = _ever_known_as(user)
-        erase_person(user.pk, anonymous.pk)
-        # The fees paid so far were real money, and stay in the totals.
-        user.seats.filter(valid_from__lt=now).update(user=anonymous, valid_to=Least("valid_to", Value(now)))
-        # What their collector token sent for other people is not theirs to take along.
-        for_others = Piece.objects.filter(upload__user=user).exclude(user=user).values("upload_id")
-        Upload.objects.filter(pk__in=for_others).update(user=anonymous, name="")
         for address in known_addresses:
             ErasedAddress.objects.update_or_create(digest=addresses.keyed_digest(address), defaults={"erased_at": now})
             LogEntry.objects.filter(object_repr__icontains=address).delete()
         people.end_browser_sign_ins(user)
         record(actor, "people", "erase", user)
-        user.delete()
+        for link in own_rows():
+            rows = link.field.model._base_manager.filter(**{link.field.name: user})
+            if link.on_delete is SET_NULL:
+                rows.update(**{link.field.name: None})
+            else:
+                rows.delete()
+        end_history(user, now.astimezone(Organisation.current().zone).date(), now)
+        anonymise(user, "Erased person")
         forget(known_addresses, known_names)
+        follow_up({user.pk})
 
 
-def _anonymous_account() -> User:
-    facts = {"name": "Erased people", "is_erased": True, "is_active": False, "password": make_password(None)}
-    return User.objects.get_or_create(email=addresses.ANONYMOUS_ADDRESS, defaults=facts)[0]
+def own_rows() -> list[ForeignObjectRel]:
+    """The columns that point at a user, except in their history, in the ledger, and in tables derived from it."""
+    return [
+        link
+        for link in User._meta.get_fields(include_hidden=True)
+        if isinstance(link, ForeignObjectRel)
+        and link.field.model._meta.app_label not in ("ledger", "uploads")
+        and link.field.model not in HISTORY
+        and not link.many_to_many
+        and link.field.db_constraint
+    ]
+
+
+def end_history(user: User, last_day: date, seats_until: datetime) -> None:
+    for model in DATED_BY_DAY:
+        rows = model.objects.filter(user=user)
+        rows.filter(first_day__gt=last_day).delete()
+        rows.filter(Q(last_day=None) | Q(last_day__gt=last_day)).update(last_day=last_day)
+    user.seats.filter(valid_from__gte=seats_until).delete()
+    user.seats.filter(Q(valid_to=None) | Q(valid_to__gt=seats_until)).update(valid_to=seats_until)
+
+
+def anonymise(user: User, label: str) -> None:
+    """The account is then in no list of people, and nobody can sign in to it or send usage for it."""
+    User.objects.filter(pk=user.pk).update(
+        email=f"former-{user.pk}@spendweb.invalid",
+        name=label,
+        role=Role.MEMBER,
+        is_erased=True,
+        is_active=False,
+        wants_weekly_mail=False,
+        password=make_password(None),
+        invitation="",
+        last_login=None,
+        last_sync_at=None,
+    )
 
 
 def _ever_known_as(user: User) -> tuple[set[str], set[str]]:

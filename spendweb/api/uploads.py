@@ -18,11 +18,9 @@ from ingest.uploads.models import Route, State, Upload
 from ingest.uploads.receipts import receipt, with_receipts
 from spendweb.accounts.models import User
 from spendweb.api.access import SENDERS, token_of, viewer_of
-from spendweb.api.bodies import open_file
 from spendweb.api.errors import Problem
+from spendweb.bodies import open_file
 from spendweb.jobs.uploads import receive_and_wake
-
-receive = receive_and_wake
 
 
 class UploadOptions(serializers.Serializer):
@@ -53,6 +51,11 @@ class Receipt(serializers.Serializer):
     someone_elses = serializers.IntegerField(
         help_text="Requests that another person sent first. They stay that person's."
     )
+    conflicts = serializers.IntegerField(
+        help_text="Records whose id and revision were used for a call with another time or model. The first one stays."
+    )
+    held = serializers.IntegerField(help_text="Requests that are too large to be real, and wait for an admin.")
+    unknown_counts = serializers.IntegerField(help_text="Requests whose token counts are missing or incomplete.")
     skipped = SkippedLines(many=True)
     error = serializers.CharField(allow_null=True)
 
@@ -61,7 +64,7 @@ class Uploads(APIView):
     token_scopes = SENDERS
 
     @extend_schema(
-        summary="Upload one transcript or OTLP export file: plain, gzip or zstd",
+        summary="Upload one transcript or export file: plain, gzip or zstd",
         tags=["usage"],
         parameters=[UploadOptions],
         request={"application/octet-stream": OpenApiTypes.BINARY},

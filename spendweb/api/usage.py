@@ -13,10 +13,10 @@ from ingest.sources.parts import Part, Skipped
 from ingest.sources.usage import Body, reduce_records
 from ingest.uploads.models import Route
 from spendweb.api.access import SENDERS, token_of
-from spendweb.api.bodies import read_body
 from spendweb.api.errors import Problem
 from spendweb.api.schema import schema_of
 from spendweb.api.uploads import Accepted
+from spendweb.bodies import read_body
 from spendweb.jobs.uploads import receive_and_wake
 
 
@@ -32,7 +32,7 @@ class Usage(APIView):
     )
     def post(self, request: Request) -> Response:
         def parts() -> Iterator[Part]:
-            yield from reduce_records(read_body(request), timezone.now())
+            yield from reduce_records(read_body(request), timezone.now(), may_name_people=token.is_collector)
 
         token = token_of(request)
         return Response(

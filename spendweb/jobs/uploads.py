@@ -1,4 +1,4 @@
-"""Tasks that digest uploads and forget old ones."""
+"""Tasks that digest uploads and delete old ones."""
 
 import time
 from collections.abc import Iterable
@@ -33,7 +33,7 @@ def receive_and_wake(sender: User, parts: Iterable[Part], skipped: Skipped, **op
 @app.task(name="uploads.digest")
 def digest() -> None:
     """Digest for a few seconds, then queue again behind any other task that waits."""
-    Valuer.current()  # Loads changed prices on an idle sweep, and not under the ledger's lock.
+    Valuer.current()  # Loads changed prices on an idle sweep, and not under a person's lock.
     until = time.monotonic() + TURN_SECONDS
     digested = False
     while sizes := digest_batch():

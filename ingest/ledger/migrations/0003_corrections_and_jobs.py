@@ -311,6 +311,11 @@ class Migration(migrations.Migration):
             name="token_id",
             field=models.IntegerField(null=True),
         ),
+        migrations.AddField(
+            model_name="runningtotal",
+            name="token_id",
+            field=models.IntegerField(null=True),
+        ),
         migrations.AlterField(
             model_name="dayrollup",
             name="reason",

@@ -33,6 +33,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="uploadchunk",
+            name="collector_id",
+            field=models.BigIntegerField(null=True),
+        ),
+        migrations.AddField(
+            model_name="uploadchunk",
             name="conflicts",
             field=models.IntegerField(db_default=0),
         ),

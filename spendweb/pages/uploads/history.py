@@ -18,8 +18,8 @@ from ingest.uploads.models import Piece, Route, State, Upload
 from ingest.uploads.receipts import receipt, with_receipts
 from ingest.uploads.store import retry
 from spendweb.accounts.models import User
-from spendweb.api.otlp_refusals import strangers_were_refused
 from spendweb.audit.log import record
+from spendweb.connectors.otlp_refusals import strangers_were_refused
 from spendweb.jobs.wake import wake
 from spendweb.pages.accounts.guards import signed_in
 from spendweb.pages.ui.zone import organisation_of

@@ -16,7 +16,7 @@ from ingest.sources.reading import reduce_upload
 from ingest.sources.streams import MAX_FILE_BYTES
 from ingest.uploads.models import Route, Upload
 from ingest.uploads.receipts import receipt, with_receipts
-from spendweb.api.bodies import open_body
+from spendweb.bodies import open_body
 from spendweb.jobs.uploads import receive_and_wake
 from spendweb.pages.accounts.guards import signed_in
 from spendweb.pages.uploads.outcome import outcome_of

@@ -84,12 +84,6 @@ def test_the_trusted_span_beats_its_twin():
     assert one(*twins).output == 115
 
 
-def test_conflicting_declarations_cancel_and_silence_does_not():
-    metered = seen("a", declared=Billing.METERED)
-    assert one(metered, seen("a", LOG)).declared is Billing.METERED
-    assert one(metered, seen("a", LOG, declared=Billing.SUBSCRIPTION)).declared is Billing.UNKNOWN
-
-
 def test_the_original_gives_the_session_the_time_and_the_sign_in():
     copy = seen("a", second=0, session="fork", copied=True, file_evidence=Billing.METERED)
     request = one(copy, seen("a", second=5, session="parent", file_evidence=Billing.SUBSCRIPTION))

@@ -5,9 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from ingest.ledger import rollups
-from ingest.ledger.delivery import Tally
-from ingest.ledger.models import AgentSession, Link, PlanWindow, QuarterRollup, Request, SessionMark
+from ingest.ledger.models import AgentSession, PlanWindow, QuarterHourRollup, Request, RequestKey, SessionMark
 from ingest.ledger.observed import observations_of
+from ingest.ledger.parsed import ReceiptCounts
 from ingest.records import Billing, Channel, Counted, Mark, MarkKind, SessionFacts, SessionTotal, WindowReading
 from tests.factories import JUNE, observation, person, record, sonnet_card
 
@@ -29,8 +29,8 @@ def running_total(session, tokens):
 
 def test_a_request_sent_again_is_a_duplicate(ann):
     seen = observation()
-    assert record(ann, seen) == Tally(new=1)
-    assert record(ann, seen) == Tally(duplicate=1)
+    assert record(ann, seen) == ReceiptCounts(new=1)
+    assert record(ann, seen) == ReceiptCounts(duplicate=1)
     assert [(row.column, row.cost_usd) for row in Request.objects.all()] == [("measured", Decimal("0.3"))]
 
 
@@ -38,11 +38,13 @@ def test_telemetry_completes_a_partial_transcript_row_and_both_are_listed(ann):
     partial = observation(keys=("response:m",), joins=("request:r",), output=1, counted=Counted.PARTIAL)
     record(ann, partial)
     assert Request.objects.get().column == "estimated"
-    assert record(ann, observation(keys=("request:r",), channel=Channel.OTLP_LOG, output=1000)) == Tally(updated=1)
+    assert record(ann, observation(keys=("request:r",), channel=Channel.OTLP_LOG, output=1000)) == ReceiptCounts(
+        updated=1
+    )
     row = Request.objects.get()
     assert (row.column, row.cost_usd) == ("measured", Decimal("0.315"))
     assert {seen.channel for seen in observations_of(row.observed)} == {Channel.TRANSCRIPT, Channel.OTLP_LOG}
-    assert set(Link.objects.values_list("request_id", flat=True)) == {row.pk}
+    assert set(RequestKey.objects.values_list("request_id", flat=True)) == {row.pk}
 
 
 def test_an_observation_that_bridges_two_rows_makes_them_one(ann):
@@ -56,7 +58,7 @@ def test_another_persons_copy_changes_nothing(ann):
     seen = observation(session="s")
     record(ann, seen)
     copy = record(person("bob@example.com"), replace(seen, output=999), totals=[running_total("s", 100_000)])
-    assert copy == Tally(someone_elses=1)
+    assert copy == ReceiptCounts(someone_elses=1)
     assert list(Request.objects.values_list("user_id", "input", "output")) == [(ann.pk, 100_000, 0)]
 
 
@@ -114,7 +116,7 @@ def test_a_turn_keeps_its_latest_end_and_a_window_its_latest_reading(ann):
 
 def test_verify_finds_a_wrong_rollup_and_rebuild_mends_it(ann):
     record(ann, observation())
-    QuarterRollup.objects.update(output=7)
-    assert rollups.verify() == {"ledger_quarterrollup": 2, "ledger_dayrollup": 0, "ledger_briefrollup": 0}
+    QuarterHourRollup.objects.update(output=7)
+    assert rollups.verify() == {"ledger_quarterhourrollup": 2, "ledger_dayrollup": 0, "ledger_persondayrollup": 0}
     rollups.rebuild()
-    assert QuarterRollup.objects.get().output == 0
+    assert QuarterHourRollup.objects.get().output == 0

@@ -12,15 +12,15 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from ingest.ledger import rollups
-from ingest.ledger.models import AgentSession, Link, Request
+from ingest.ledger.models import AgentSession, Link, Request, RequestKey
 from ingest.ledger.observed import observations_of
 from ingest.otlp.reduce import JSON
 from ingest.records import Billing
 from ingest.sources.parts import Skipped
 from ingest.sources.reading import reduce_upload
 from ingest.uploads.digest import digest_waiting
-from ingest.uploads.models import Piece
-from ingest.uploads.store import Owner, store
+from ingest.uploads.models import UploadChunk
+from ingest.uploads.store import store_upload
 from tests.factories import JUNE, person, sonnet_card
 from tests.support import exports
 
@@ -81,29 +81,25 @@ def ledger_after(user, rounds):
     """Each round's uploads are digested by three workers at once."""
     with connection.cursor() as cursor:
         tables = "ledger_request ledger_link ledger_runningtotal ledger_sessionmark ledger_agentsession ledger_place"
+        tables += " ledger_requestkey"
         cursor.execute("".join(f"DELETE FROM {table};" for table in tables.split()))
     with ThreadPoolExecutor(3) as pool:
         for uploads in rounds:
             workers = []
             for parts in uploads:
-                store(
-                    user.pk,
-                    ((Owner(user.pk), part) for part in parts),
-                    Skipped(),
-                    route="file",
-                    name="",
-                    now=JUNE + timedelta(days=1),
-                )
+                store_upload(user.pk, parts, Skipped(), route="file", now=JUNE + timedelta(days=1))
                 workers.append(pool.submit(work))
             assert [worker.exception() for worker in workers] == [None] * len(workers)
             digest_waiting()
-    assert set(Piece.objects.values_list("state", flat=True)) == {"done"}
+    assert set(UploadChunk.objects.values_list("state", flat=True)) == {"done"}
     assert set(rollups.verify().values()) == {0}
-    columns = [f.name for f in Request._meta.fields if f.name not in ("session", "place", "observed")]
-    rows = Request.objects.order_by("pk").values(*columns, "observed", "session__key", "place__project__name")
+    columns = [f.name for f in Request._meta.fields if f.name not in ("id", "session", "place", "observed")]
+    rows = Request.objects.order_by("occurred_at", "input").values(
+        *columns, "observed", "session__key", "place__project__name"
+    )
     return {
         "requests": [row | {"observed": set(observations_of(row["observed"]))} for row in rows],
-        "links": set(Link.objects.values_list("hash", "request_id")),
+        "links": sorted(h for table in (Link, RequestKey) for h in table.objects.values_list("hash", flat=True)),
         "sessions": {(s.key, bytes(s.facts)) for s in AgentSession.objects.all()},
     }
 

@@ -99,10 +99,10 @@ def test_a_plan_sign_in_is_metered_where_the_seat_or_else_the_default_plan_is_us
 
 def test_a_persons_own_answer_beats_a_later_one_for_everyone():
     use()
-    changes.settle(None, "claude-code", "subscription", None)
+    changes.answer(None, "claude-code", "subscription", None)
     assert decided() == ("subscription", "settled")
-    changes.settle(person().pk, "claude-code", "metered", None)
-    changes.settle(None, "claude-code", "subscription", None)
+    changes.answer(person().pk, "claude-code", "metered", None)
+    changes.answer(None, "claude-code", "subscription", None)
     assert decided() == ("metered", "settled")
     assert BillingRule.objects.count() == 2
 
@@ -110,5 +110,5 @@ def test_a_persons_own_answer_beats_a_later_one_for_everyone():
 def test_settling_as_a_subscription_is_metered_where_the_default_plan_charges_for_tokens():
     use()
     set_usage_billed("claude-code", True, None)
-    changes.settle(person().pk, "claude-code", "subscription", None)
+    changes.answer(person().pk, "claude-code", "subscription", None)
     assert decided() == ("metered", "usage_billed_plan")

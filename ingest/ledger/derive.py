@@ -1,0 +1,159 @@
+"""Derives one person's requests again from their stored and incoming observations. It reads and writes no table."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+
+from msgspec import Struct
+
+from ingest.ledger.held import is_impossible
+from ingest.ledger.merge import Merged, merge
+from ingest.ledger.observed import Seen
+from ingest.ledger.parsed import Incoming, ReceiptCounts
+from ingest.ledger.replacing import updated
+from ingest.ledger.tables import Header, Stored
+from ingest.records import Billing, Observation
+from ingest.tags import Tags
+
+
+class Derived(Struct, gc=False):
+    """A request that lacks only its session, project and price."""
+
+    header: Header
+    request: Observation
+    seen: list[Seen]
+    tags: Tags  # New ones. Otherwise the header has those that it had.
+    hashes: set[int] | None = None  # Where they are known already.
+
+
+def derive_lone(each: Incoming, pk: bytes) -> Derived:
+    """Most observations share no key or join with anything, and so are a new request as they are."""
+    request, counts = each.observation, each.counts
+    counts.new += 1
+    counts.duplicate -= 1
+    header = Header(pk, each.user_id, None, None, None, None, each.token_id, each.is_unclaimed, declared=each.declared)
+    if is_impossible(request):
+        header.is_held = True
+        counts.held += 1
+    return Derived(header, request, [(request, each.origin)], each.tags, each.hashes)
+
+
+def derive(
+    user_id: int, incoming: list[Incoming], rows: list[Stored], recounted: Collection[int], ids: Iterator[bytes]
+) -> list[Derived]:
+    """The requests that replace `rows`. Each keeps the id, voids and first declaration of the row that it was."""
+    incoming = sorted(incoming, key=lambda each: each.origin.chunk_id)
+    stored = {observation: origin for row in rows for observation, origin in row.seen}
+    seen, conflicts = updated(stored, [(each.observation, each.origin) for each in incoming], recounted)
+    arrivals = defaultdict[Observation, list[Incoming]](list)
+    for each in incoming:
+        if each.observation in conflicts:
+            each.counts.conflicts += 1
+            each.counts.duplicate -= 1
+        else:
+            arrivals[each.observation].append(each)
+
+    requests = merge(seen)
+    results = []
+    for merged, (pk, earlier) in zip(requests, _earlier_rows(requests, rows, recounted), strict=True):
+        arrived = [each for observation in merged.observations for each in arrivals.get(observation, ())]
+        arrived.sort(key=lambda each: each.origin.chunk_id)
+        header, tags = _header(pk or next(ids), user_id, merged.request, earlier, arrived)
+        results.append(Derived(header, merged.request, [(o, seen[o]) for o in merged.observations], tags))
+        news = [arrivals[o][0] for o in merged.observations if o not in stored]
+        _count(results[-1], earlier, news, arrived)
+    return results
+
+
+def _earlier_rows(
+    requests: list[Merged], rows: list[Stored], recounted: Collection[int]
+) -> list[tuple[bytes | None, list[Stored]]]:
+    """For each request, the id that it takes over, and the stored rows that it continues."""
+    by_key = defaultdict[str, list[Stored]](list)
+    by_time = defaultdict[tuple[str, datetime], list[Stored]](list)
+    for row in sorted(rows, key=lambda row: (row.header.former_user_id is not None, row.header.id)):
+        for observation, _ in row.seen:
+            by_time[observation.session, observation.occurred_at].append(row)
+            for key in observation.keys:
+                by_key[key].append(row)
+    places = {row: place for place, row in enumerate(dict.fromkeys(row for same in by_time.values() for row in same))}
+
+    def with_keys(keys: Sequence[str]) -> list[Stored]:
+        return sorted({row for key in keys for row in by_key.get(key, ())}, key=places.__getitem__)
+
+    def under_other_keys(request: Observation) -> list[Stored]:
+        """A mended reader may give a call other keys, but not another session and time."""
+        same_time = by_time.get((request.session, request.occurred_at), []) if recounted else []
+        renamed = [
+            row for row in with_keys(request.former_keys) if any(o.session == request.session for o, _ in row.seen)
+        ]
+        return renamed or list(dict.fromkeys(same_time))
+
+    direct = [with_keys(merged.request.keys) for merged in requests]
+    continued = {row for earlier in direct for row in earlier}
+    unused = set(rows)
+    found: list[tuple[bytes | None, list[Stored]]] = []
+    for merged, earlier in zip(requests, direct, strict=True):
+        candidates = earlier or under_other_keys(merged.request)
+        heir_of = next((row for row in candidates if row in unused and (earlier or row not in continued)), None)
+        unused.discard(heir_of)  # type: ignore[arg-type]
+        found.append((heir_of.header.id if heir_of else None, earlier or ([heir_of] if heir_of else candidates[:1])))
+    return found
+
+
+def _header(
+    pk: bytes, user_id: int, request: Observation, earlier: list[Stored], arrived: list[Incoming]
+) -> tuple[Header, Tags]:
+    headers = [row.header for row in earlier]
+    declarations = [*(row.declared for row in earlier), *(each.declared for each in arrived)]
+    tag_set_id = next(filter(None, (header.tag_set_id for header in headers)), None)
+    place_id = next(filter(None, (header.place_id for header in headers)), None)
+    if earlier and request.revision > max(o.revision for row in earlier for o, _ in row.seen):
+        declarations.reverse()
+        tag_set_id = place_id = None
+    header = Header(
+        pk,
+        user_id,
+        former_user_id=headers[0].former_user_id if headers else None,
+        place_id=place_id,
+        tag_set_id=tag_set_id,
+        token_id=headers[0].token_id if headers else arrived[0].token_id,
+        is_unclaimed=all(row.header.is_unclaimed and row.header.user_id == user_id for row in earlier)
+        and all(each.is_unclaimed for each in arrived),
+        declared=next((billing for billing in declarations if billing != Billing.UNKNOWN), Billing.UNKNOWN),
+        void_ids=tuple(sorted({void_id for header in headers for void_id in header.void_ids})),
+        is_held=is_impossible(request) and not any(row.is_accepted for row in earlier),
+    )
+    return header, () if tag_set_id else next(filter(None, (each.tags for each in arrived)), ())
+
+
+def _count(result: Derived, earlier: list[Stored], news: list[Incoming], arrived: list[Incoming]) -> None:
+    """Update each upload's receipt: count this request as new or updated instead of duplicate."""
+    header = result.header
+    if header.is_held and not header.void_ids:
+        for counts in _receipts(arrived):
+            counts.held += 1
+    if not earlier:
+        first, *others = _receipts(news)
+        first.new += 1
+        first.duplicate -= 1
+    elif result.tags or (header.declared, header.user_id) != (earlier[0].header.declared, earlier[0].header.user_id):
+        others = _receipts(news or arrived[:1])
+    else:
+        others = _receipts(news) if news and _differs(result, earlier) else []
+    for counts in others:
+        counts.updated += 1
+        counts.duplicate -= 1
+
+
+def _receipts(incoming: list[Incoming]) -> list[ReceiptCounts]:
+    in_order = sorted(incoming, key=lambda each: each.origin.chunk_id)
+    return list({each.origin.chunk_id: each.counts for each in in_order}.values())
+
+
+def _differs(result: Derived, earlier: list[Stored]) -> bool:
+    """A resend with lower counts adds an observation and changes nothing. One from another channel is news."""
+    before = [observation for row in earlier for observation, _ in row.seen]
+    if {o.channel for o in before} != {o.channel for o, _ in result.seen}:
+        return True
+    return [merged.request for merged in merge(before)] != [result.request]

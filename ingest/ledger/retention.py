@@ -1,0 +1,76 @@
+"""Drops old request detail. Sums take the requests' place, so every rollup and report stays as it was.
+
+A dropped request's keys then point at its sum, so that sending it again counts nothing twice.
+"""
+
+import time
+from collections import defaultdict
+from datetime import date, datetime, tzinfo
+from functools import partial
+from uuid import UUID
+
+from django.db import connection
+from django.db.models import QuerySet
+
+from ingest.ledger import tables
+from ingest.ledger.jobs import STEP_REQUESTS
+from ingest.ledger.linked import LinkedRequests
+from ingest.ledger.lock import write_for
+from ingest.ledger.models import Request
+from ingest.ledger.rollups import AMOUNTS, KEY, QUARTER
+from ingest.ledger.valuation import Valuer
+from ingest.records import Counted
+
+_KEPT = f"""{KEY}, session_id, branch, token_id, is_unclaimed, reported_model, tier, speed, geo, counted, media,
+    billing, billing_basis, evidence, declared, no_plan_sign_in, client_usd_is_exact"""
+_SUMMED = (*AMOUNTS, "client_usd", "web_searches")
+SUM_UP = f"""
+WITH dropped AS (
+    DELETE FROM ledger_request WHERE id = ANY(%s::uuid[]) RETURNING *
+), sums AS (
+    SELECT gen_random_uuid() AS id, array_agg(uuid_send(id)) AS ids, min(occurred_at) AS occurred_at, {_KEPT},
+        {", ".join(f"sum({name}) AS {name}" for name in _SUMMED)}
+    FROM dropped GROUP BY {QUARTER}, {_KEPT}
+), added AS (
+    INSERT INTO ledger_request (id, occurred_at, {_KEPT}, {", ".join(_SUMMED)}, summed, subagent, purpose, observed)
+    SELECT id, occurred_at, {_KEPT}, {", ".join(_SUMMED)}, true, '', '', '' FROM sums
+)
+SELECT uuid_send(id), ids FROM sums
+"""
+
+
+def kept_since(months: int, now: datetime, zone: tzinfo) -> datetime:
+    """The current month and this many whole months before it keep their detail."""
+    today = now.astimezone(zone)
+    year, month = divmod(today.year * 12 + today.month - 1 - months, 12)
+    return datetime.combine(date(year, month + 1, 1), datetime.min.time(), zone)
+
+
+def drop_detail(before: datetime, seconds: float | None = None) -> bool:
+    """Work for about so long at most. Returns whether it ran out of time."""
+    started = time.monotonic()
+    old = Request.objects.filter(occurred_at__lt=before).exclude(observed=b"").exclude(counted=Counted.REMAINDER)
+    left = old
+    while rows := list(left.order_by("occurred_at").values_list("user_id", "pk", "occurred_at")[:STEP_REQUESTS]):
+        by_person = defaultdict[int, list[UUID]](list)
+        for user_id, pk, _ in rows:
+            by_person[user_id].append(pk)
+        for user_id, ids in by_person.items():
+            write_for({user_id}, partial(_sum_up, old.filter(user_id=user_id, pk__in=ids)))
+        left = old.filter(occurred_at__gte=rows[-1][2])
+        if seconds is not None and time.monotonic() - started > seconds:
+            return True
+    return False
+
+
+def _sum_up(requests: QuerySet[Request]) -> None:
+    ids = [pk.bytes for pk in requests.values_list("pk", flat=True)]
+    linked = LinkedRequests(Valuer.current())
+    linked.load(set(), tables.with_ids(ids))
+    with connection.cursor() as cursor:
+        # The trigger then notes no change, so the findings of those days stay too.
+        cursor.execute("SET LOCAL spendweb.dropping_detail = 'on'")
+        cursor.execute(SUM_UP, [tables.id_array(ids)])
+        sums = cursor.fetchall()
+        cursor.execute("SET LOCAL spendweb.dropping_detail = 'off'")
+    linked.relink(ids, [(hashed, pk) for pk, dropped in sums for hashed, _ in linked.links_to(dropped)])
