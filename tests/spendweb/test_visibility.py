@@ -17,6 +17,7 @@ MAY_NAME_THE_SETTING = {
     "spendweb/accounts/organisation.py",
     "spendweb/api/accounts.py",
     "spendweb/pages/accounts/organisation.py",
+    "spendweb/pages/templatetags/accounts_tags.py",  # Its label in the audit trail.
 }
 
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from ingest.drift.log import current_drift
 from ingest.uploads.pending import pending_jobs
-from pricing.book.models import Edition
+from pricing.book.editions import current_edition
 from spendweb.pages.review import movement, tables
 from spendweb.pages.review.filters import tags_in_use
 from spendweb.pages.review.scope import Scope
@@ -74,7 +74,7 @@ def _figures(scope: Scope) -> dict[str, Any]:
         "shown": shown,
         "tiles": tiles(report, comparison, scope, shown),
         "earlier_dates": earlier and comparison.had_usage and wording.days(earlier.first, earlier.last),
-        "prices_date": Edition.objects.order_by("pk").values_list("published", flat=True).last(),
+        "edition": current_edition(),
         "step": step,
         "chart": timeline(over_time, names, scope, stack, shown),
         "stack": dimension(stack).label,
@@ -116,7 +116,6 @@ def _links(scope: Scope, stack: str) -> dict[str, str]:
         "coverage": scope.url_at(reverse("coverage")),
         "csv": scope.url_at(reverse("review-csv"), stack=stack),
         **{kind: scope.url(priced_by=kind, show=None) for kind in ("exact", "listed")},
-        "estimate": scope.url(column="estimated", show=None),
         "unpriced": scope.url(column="unpriced", show=None),
         "uncounted": scope.url_at(reverse("requests"), reason="missing"),
     }
