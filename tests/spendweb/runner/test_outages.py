@@ -75,14 +75,12 @@ def test_a_worker_reads_on_after_its_acknowledgements_failed(server):
     worker = server.child("uploads-worker")
     server.redis.cut_at = b"HDEL"  # Only an acknowledgement uses this command.
     try:
-        for _ in range(6):
-            assert post(server) == 202
-            server.spend()
+        # The scheduler keeps sending. With a limit of one message a process, the workers stop after five.
+        wait_for(lambda: server.redis.cuts >= 10, "ten failed acknowledgements")
     finally:
         server.redis.cut_at = None
     assert post(server) == 202
-    assert server.spend(server.ann)["totals"]["requests"] == before + 7
-    assert server.redis.cuts >= 6
+    assert server.spend(server.ann)["totals"]["requests"] == before + 1
     assert server.child("uploads-worker") == worker
 
 
