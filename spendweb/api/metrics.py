@@ -29,8 +29,9 @@ class Installation(Collector):
         yield _gauge("postgres_up", "Whether Postgres answers.", True)
         yield _gauge("uploads_waiting", "Accepted uploads that are not in the figures yet.", backlog.uploads_waiting)
         yield _gauge("queue_age_seconds", "How long the oldest upload has waited.", backlog.oldest_upload_seconds)
-        yield _gauge("uploads_failed", "Uploads that were set aside.", backlog.uploads_failed)
+        yield _gauge("uploads_failed", "Uploads that failed.", backlog.uploads_failed)
         yield _gauge("repricings_waiting", "Price changes that are not in the figures yet.", backlog.repricings_waiting)
+        yield _gauge("ledger_jobs", "Upgrades, recounts, voids and merges in progress.", backlog.ledger_jobs)
         yield _gauge("alerts_waiting", "Alert deliveries that are due or will be retried.", backlog.alerts_waiting)
         yield _gauge("alerts_failed", "Alert deliveries that were given up.", backlog.alerts_failed)
         yield _gauge("database_bytes", "Size of the database.", storage.database_bytes)
@@ -46,10 +47,10 @@ class Installation(Collector):
             return
         alive = GaugeMetricFamily("spendweb_processes", "Processes with a recent heartbeat.", labels=["role"])
         ages = GaugeMetricFamily("spendweb_heartbeat_age_seconds", "Age of the newest heartbeat.", labels=["role"])
-        for pulse in processes.pulses:
-            alive.add_metric([pulse.role], len(pulse.hosts))
-            if pulse.age_seconds is not None:
-                ages.add_metric([pulse.role], pulse.age_seconds)
+        for heartbeat in processes.heartbeats:
+            alive.add_metric([heartbeat.role], len(heartbeat.hosts))
+            if heartbeat.age_seconds is not None:
+                ages.add_metric([heartbeat.role], heartbeat.age_seconds)
         failures = CounterMetricFamily("spendweb_task_failures", "Tasks that raised an error.", labels=["task"])
         for task, count in processes.task_failures.items():
             failures.add_metric([task], count)

@@ -1,4 +1,4 @@
-"""Signs of life from workers and the scheduler, and a tally of failed tasks. In Redis, as all hosts share it."""
+"""Heartbeats of workers and the scheduler, and a count of failed tasks. In Redis, as all hosts share it."""
 
 import os
 import socket
@@ -17,7 +17,7 @@ FAILURES = "spendweb:task-failures"
 
 
 @dataclass(frozen=True)
-class Pulse:
+class Heartbeat:
     role: str
     hosts: list[str]  # One entry for each living process.
     age_seconds: float | None  # Of the newest beat; None when there has been none.
@@ -34,10 +34,10 @@ def beat(client: redis.Redis, role: str, now: float) -> None:
     client.zremrangebyscore(_key(role), 0, now - FORGET_SECONDS)
 
 
-def pulse(client: redis.Redis, role: str, now: float) -> Pulse:
+def latest(client: redis.Redis, role: str, now: float) -> Heartbeat:
     beats = cast(list[tuple[str, float]], client.zrange(_key(role), 0, -1, withscores=True))
     hosts = sorted(name.rpartition("/")[0] for name, at in beats if now - at < SILENT_SECONDS)
-    return Pulse(role, hosts, max(0, now - beats[-1][1]) if beats else None)
+    return Heartbeat(role, hosts, max(0, now - beats[-1][1]) if beats else None)
 
 
 def count_failure(client: redis.Redis, task_name: str) -> None:

@@ -8,11 +8,13 @@ from django.db import connection
 from django.db.models import Min
 from redis import RedisError
 
+from ingest.ledger.models import Job
 from ingest.ledger.reprice import pending_repricings
 from ingest.uploads.models import State, UploadChunk
 from ingest.uploads.receipts import failed_uploads, pending_uploads
 from spendweb.budgets.models import Delivery, DeliveryState
 from spendweb.jobs import heartbeats
+from spendweb.jobs.heartbeats import Heartbeat
 
 SLOW_QUEUE_SECONDS = 300
 
@@ -26,7 +28,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Processes:
-    pulses: list[heartbeats.Pulse]
+    heartbeats: list[Heartbeat]
     task_failures: dict[str, int]
 
 
@@ -38,6 +40,11 @@ class Backlog:
     repricings_waiting: int
     alerts_waiting: int
     alerts_failed: int
+    ledger_jobs: int
+
+    @property
+    def is_slow(self) -> bool:
+        return self.oldest_upload_seconds > SLOW_QUEUE_SECONDS
 
 
 @dataclass(frozen=True)
@@ -51,8 +58,8 @@ def processes(now: datetime) -> Processes | None:
     """None while Redis is away: then nothing is known about them."""
     try:
         with heartbeats.connected(settings.REDIS_URL) as client:
-            pulses = [heartbeats.pulse(client, role, now.timestamp()) for role in heartbeats.ROLES]
-            return Processes(pulses, heartbeats.failures(client))
+            latest = [heartbeats.latest(client, role, now.timestamp()) for role in heartbeats.ROLES]
+            return Processes(latest, heartbeats.failures(client))
     except RedisError:
         return None
 
@@ -66,6 +73,7 @@ def backlog(now: datetime) -> Backlog:
         repricings_waiting=pending_repricings(),
         alerts_waiting=Delivery.objects.filter(state=DeliveryState.WAITING).count(),
         alerts_failed=Delivery.objects.filter(state=DeliveryState.FAILED).count(),
+        ledger_jobs=Job.objects.count(),
     )
 
 

@@ -22,7 +22,7 @@ def is_healthy(role: Role, port: int, redis_url: str) -> bool:
 
     try:
         with heartbeats.connected(redis_url) as client:
-            return socket.gethostname() in heartbeats.pulse(client, role, time.time()).hosts
+            return socket.gethostname() in heartbeats.latest(client, role, time.time()).hosts
     except (RedisError, ValueError):
         return False
 

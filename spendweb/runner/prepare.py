@@ -15,6 +15,8 @@ PREPARE_LOCK = 0x5052455041
 
 def prepare(*, demo: bool) -> None:
     django.setup()
+    from ingest.uploads.recount import recount_changed_sources  # Its models need Django to be set up.
+
     with connection.cursor() as cursor:
         # Held until this process ends: two hosts may start at once.
         cursor.execute("SELECT pg_advisory_lock(%s), current_setting('server_version_num')::int", [PREPARE_LOCK])
@@ -24,6 +26,7 @@ def prepare(*, demo: bool) -> None:
     call_command("migrate", verbosity=0, interactive=False)
     check_keys()
     call_command("load_prices")
+    recount_changed_sources()
     call_command("load_demo" if demo else "first_run")
 
 

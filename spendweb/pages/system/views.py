@@ -6,13 +6,14 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from ingest.ledger.models import Job
 from spendweb.jobs import status
 from spendweb.pages.accounts.guards import admin_required
 
-TABLES_SHOWN = 6
+TABLES_SHOWN, JOBS_SHOWN = 6, 20
 DUTIES = {
     "uploads-worker": ("Uploads worker", "Turns uploads into figures"),
-    "jobs-worker": ("Jobs worker", "Reprices, checks budgets, sends alerts and mail"),
+    "jobs-worker": ("Jobs worker", "Applies price changes and corrections, checks budgets, and sends alerts and email"),
     "scheduler": ("Scheduler", "Starts regular work and picks up what was missed"),
 }
 
@@ -22,14 +23,20 @@ DUTIES = {
 def system(request: HttpRequest) -> HttpResponse:
     now = timezone.now()
     processes, backlog, storage = status.processes(now), status.backlog(now), status.storage()
-    pulses = [(*DUTIES[pulse.role], pulse) for pulse in processes.pulses] if processes else []
+    heartbeats = [(*DUTIES[each.role], each) for each in processes.heartbeats] if processes else []
+    stopped = [name for name, _, heartbeat in heartbeats if not heartbeat.hosts]
+    jobs = list(Job.objects.order_by("pk")[:JOBS_SHOWN])
+    failing_jobs = [job for job in jobs if job.error]
+    problems = (stopped, failing_jobs, backlog.is_slow, backlog.uploads_failed, backlog.alerts_failed)
     largest = storage.tables[:TABLES_SHOWN]
     context = {
+        "is_healthy": processes is not None and not any(problems),
         "processes": processes,
-        "pulses": pulses,
-        "silent": [name for name, _, pulse in pulses if not pulse.hosts],
+        "heartbeats": heartbeats,
+        "stopped": stopped,
         "backlog": backlog,
-        "queue_is_slow": backlog.oldest_upload_seconds > status.SLOW_QUEUE_SECONDS,
+        "jobs": jobs,
+        "failing_jobs": failing_jobs,
         "storage": storage,
         "tables": largest,
         "other_bytes": storage.database_bytes - sum(table.size_bytes for table in largest),

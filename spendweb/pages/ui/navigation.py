@@ -50,6 +50,7 @@ SETTINGS = (
     Link("All access tokens", "/settings/tokens", Role.ADMIN),
     Link("Alert channels", "/settings/channels", Role.ADMIN),
     Link("Connectors", "/settings/connectors", Role.ADMIN),
+    Link("Corrections", "/corrections", Role.ADMIN),
     Link("Audit trail", "/audit", Role.ADMIN),
     Link("System", "/system", Role.ADMIN),
     Link("Data admin", "/admin/", Role.ADMIN),

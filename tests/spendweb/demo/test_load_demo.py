@@ -39,7 +39,12 @@ def test_it_tells_its_story_through_uploads_and_is_topped_up_without_counting_tw
     assert set(UploadChunk.objects.values_list("state", flat=True)) == {"done"}
     assert not UploadChunk.objects.exclude(skipped={}).exists()
     assert UploadChunk.objects.aggregate(n=Sum("updated"))["n"] > 0  # Telemetry met the transcripts.
-    assert set(Alert.objects.values_list("kind", flat=True)) >= set(AlertKind.values) - {AlertKind.FORECAST}
+    assert set(Alert.objects.values_list("kind", flat=True)) >= {
+        AlertKind.THRESHOLD,
+        AlertKind.RUNAWAY,
+        AlertKind.UNPRICED_MODEL,
+        AlertKind.SEAT_ON_API_KEY,
+    }
     assert not Channel.objects.exists()
     assert set(Attempt.objects.values_list("solved", flat=True)) == {True, False}
     assert not any(user.has_usable_password() for user in User.objects.all())

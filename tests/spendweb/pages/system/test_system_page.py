@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from ingest.ledger.models import Job
 from ingest.uploads.models import Upload, UploadChunk
 from spendweb.jobs import heartbeats
 from tests.factories import person
@@ -39,6 +40,16 @@ def test_a_silent_worker_and_the_queue_behind_it_are_named(client, admin, redis_
     assert "No uploads worker is running." in text
     assert "An upload has waited 2 h" in text
     assert "No scheduler" not in text
+    assert "Everything is running." not in text
+
+
+def test_a_long_job_shows_its_progress_and_its_error(client, admin, redis_client):
+    for role in heartbeats.ROLES:
+        heartbeats.beat(redis_client, role, time.time())
+    Job.objects.create(kind=Job.Kind.UPGRADE, done=1, total=4, error="The disk is full.")
+    text = client.get("/system").text
+    assert "Upgrading stored usage: 25%" in text
+    assert "The disk is full." in text
     assert "Everything is running." not in text
 
 
