@@ -1,12 +1,12 @@
 """OTLP over HTTP. Exporters retry only 429, 502, 503 and 504, so any other error loses the batch."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from threading import Lock
 from typing import Any
 
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiResponse, extend_schema
@@ -136,4 +136,23 @@ def _discard_body(request: Request) -> None:
             left -= len(chunk)
 
 
-urlpatterns = [path(f"v1/{signal}", Receiver.as_view(signal=signal), name=f"otlp-{signal}") for signal in Signal]
+VIEWS = {signal: Receiver.as_view(signal=signal) for signal in Signal}
+_BY_PATH = {f"/v1/{signal}": view for signal, view in VIEWS.items()}
+
+
+class ExportMiddleware:
+    """Takes exports past the middleware of the pages, which would be a quarter of a small export's time."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if request.method != "POST" or request.path_info not in _BY_PATH:
+            return self.get_response(request)
+        request.get_host()  # Refuses a host that is not allowed.
+        response: HttpResponse = _BY_PATH[request.path_info](request)
+        response["Content-Length"] = len(response.content)
+        return response
+
+
+urlpatterns = [path(f"v1/{signal}", view, name=f"otlp-{signal}") for signal, view in VIEWS.items()]
