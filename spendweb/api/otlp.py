@@ -23,9 +23,9 @@ from ingest.sources.parts import Refused, TooLarge
 from spendweb.accounts.models import Token
 from spendweb.accounts.tokens import bearer_secret
 from spendweb.api.access import SENDERS, token_of
-from spendweb.api.bodies import open_body
 from spendweb.api.errors import handle
 from spendweb.api.otlp_exports import FAILED, TOO_LARGE, log_failure, take_export
+from spendweb.bodies import open_body
 from spendweb.connectors.otlp_refusals import RATE_LIMITED, note_bad_token, note_refusal
 
 ENCODINGS = ("", "identity", "gzip", "zstd")

@@ -18,7 +18,7 @@ from spendweb.receiving import receive
 API_URL = "https://api.cursor.com"
 PATH = "/teams/filtered-usage-events"
 PAGE_SIZE = 1000
-SENDER = "cursor-connector@spendweb.invalid"  # The bot that owns events which name nobody.
+SENDER = "cursor@connector.invalid"  # The bot that owns events which name nobody.
 
 INTERVAL = timedelta(hours=1)  # Cursor gathers its data hourly.
 RETRY = timedelta(minutes=10)  # Also how long a fetch is left to the worker that began it.
