@@ -108,6 +108,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "spendweb.api.probes.ProbeMiddleware",
     "django.middleware.security.SecurityMiddleware",
+    "spendweb.api.otlp.ExportMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
