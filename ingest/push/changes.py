@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ingest.push import disk
+from ingest.push.background import NO_WINDOW
 from ingest.push.problems import Problem
 
 
@@ -36,7 +37,7 @@ class Command:
     words: tuple[str, ...]
     may_fail: bool = False
     stdin: str = ""
-    effect: str = ""  # Shown with it, where the words do not tell.
+    effect: str = ""  # Shown with the command, where its words do not say what it changes.
 
     def describe(self) -> str:
         return f"Run {shlex.join(self.words)}\n{self.effect}".rstrip()
@@ -50,10 +51,22 @@ class Command:
 Step = Change | Command
 
 
-def run(*words: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+def run(
+    *words: str, stdin: str = "", timeout_seconds: float = 30, environment: dict[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
+    """A program that is missing or hangs counts as one that failed."""
     try:
-        return subprocess.run(words, input=stdin, capture_output=True, text=True, timeout=30)
-    except (OSError, subprocess.TimeoutExpired) as error:
+        return subprocess.run(
+            words,
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            timeout=timeout_seconds,
+            env=environment,
+            creationflags=NO_WINDOW,
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
         return subprocess.CompletedProcess(words, 127, "", str(error))
 
 

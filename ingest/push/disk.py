@@ -1,6 +1,8 @@
 """Where the client keeps its files, and how it writes them."""
 
+import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -18,6 +20,28 @@ def state_folder() -> Path:
 
 def plan_windows_path() -> Path:
     return state_folder() / "plan-windows.json"
+
+
+def read_note(name: str) -> dict:
+    """A small JSON file in the state folder. One that is missing or damaged is empty."""
+    try:
+        return parse_object((state_folder() / name).read_bytes())
+    except OSError:
+        return {}
+
+
+def write_note(name: str, note: dict) -> None:
+    with suppress(OSError):  # On a full or read-only disk, hooks still work without their notes.
+        write_whole(state_folder() / name, json.dumps(note))
+
+
+def parse_object(text: bytes) -> dict:
+    """Empty for anything but a JSON object."""
+    try:
+        parsed = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return parsed if isinstance(parsed, dict) else {}
 
 
 def write_whole(path: Path, text: str, mode: int = 0o600) -> None:

@@ -1,66 +1,111 @@
-"""Setting up, and taking down, what keeps a laptop current."""
+"""Sets up, verifies and removes what keeps a machine syncing."""
 
-import shlex
 import sys
-from dataclasses import replace
 
 import typer
 
-from ingest.push import agent_hooks, agents, background, scheduler
+from ingest.push import agent_hooks, agents, background, exclusions, health, hook_status, scheduler, shell
 from ingest.push import settings as saved
-from ingest.push.agent_hooks import Wanted
+from ingest.push.agent_hooks import HOOKED_AGENTS, HookOptions
 from ingest.push.changes import Step
-from ingest.push.problems import Problem
+from ingest.push.problems import Problem, warn
+from ingest.push.sync import has_synced
 
-CODEX_TRUST = "Codex skips new hooks until you trust them: start codex, type /hooks and approve them."
+NO_SCHEDULER = (
+    "This machine has no running scheduler (systemd or cron). In WSL, turn on systemd. "
+    "Otherwise run `spendweb-push sync --quiet` regularly in another way."
+)
 
 
-def install(wanted: Wanted, use_scheduler: bool | None, *, dry_run: bool, yes: bool) -> None:
-    if not saved.load().token:
-        raise Problem("Run `spendweb-push login` first: hooks and schedulers use the saved login.")
-    program = background.program()
-    wanted = replace(wanted, program=shlex.join(program))
-    hooked = [agent for agent in agent_hooks.GATE_EVENTS if agent_hooks.settings_file(agent).parent.is_dir()]
-    if (wanted.gate and not hooked) or (wanted.statusline and "claude-code" not in hooked):
-        raise Problem(
-            "The gate needs Claude Code or Codex, and the status line Claude Code. Start the agent once first."
-        )
-    # Codex's hooks may never be trusted and other agents get none, so only Claude Code does without a scheduler.
-    hooks_suffice = wanted.sync and {*hooked, *agents.found()} == {"claude-code"}
-    kind = scheduler.available() if use_scheduler or (use_scheduler is None and not hooks_suffice) else None
-    if kind is None and (use_scheduler or not (hooked and (wanted.sync or wanted.gate or wanted.statusline))):
-        raise Problem(
-            "Found no launchd, systemd user manager or cron to use. Have `spendweb-push sync --quiet` run another way."
-            if use_scheduler is not False
-            else "That leaves nothing to install."
-        )
-    steps: list[Step] = [change for agent in hooked for change in agent_hooks.plan(agent, wanted)]
-    if _carry_out(steps + scheduler.plan(kind, program), dry_run=dry_run, yes=yes):
-        print("Installed. `spendweb-push uninstall` undoes it.")
-        if "codex" in hooked and (wanted.sync or wanted.gate):
-            print(CODEX_TRUST)
+def install(
+    *,
+    hooks: bool = True,
+    use_scheduler: bool | None = None,
+    blocking: bool | None = None,
+    fail_closed: bool | None = None,
+    statusline: bool | None = None,
+    dry_run: bool = False,
+    yes: bool = False,
+    block_by_default: bool = False,
+) -> None:
+    """An option that is None stays as an earlier install left it."""
+    settings = saved.load()
+    if not settings.token:
+        raise Problem("Run `spendweb-push login` first, because hooks and schedulers use the saved sign-in.")
+    program, earlier = background.program(), agent_hooks.installed_options()
+    found = agents.found()
+    hooked = [agent for agent in HOOKED_AGENTS if agent in found or agent_hooks.settings_file(agent).parent.is_dir()]
+    if blocking is None:
+        blocking = bool(fail_closed or earlier.blocking or (block_by_default and hooked and not earlier.sync))
+    wanted = HookOptions(
+        program=shell.command_line(program),
+        sync=hooks,
+        blocking=blocking,
+        fail_closed=earlier.fail_closed if fail_closed is None else fail_closed,
+        statusline=earlier.statusline if statusline is None else statusline,
+    )
+    if wanted.blocking and not hooked:
+        raise Problem("Blocking needs Claude Code or Codex. Start one of them once, or use `spendweb-push run`.")
+    if wanted.statusline and "claude-code" not in hooked:
+        raise Problem("The status line needs Claude Code. Start it once first.")
+    # Hooks can be turned off later, and most agents have none, so a scheduler is used wherever there is one.
+    kind = "" if use_scheduler is False else scheduler.available()
+    if not kind and (use_scheduler or not (hooked and (wanted.sync or wanted.blocking or wanted.statusline))):
+        raise Problem("That leaves nothing to install." if use_scheduler is False else NO_SCHEDULER)
+
+    if sys.stdin.isatty() and not (yes or dry_run or has_synced(saved.Login(settings.url, settings.token))):
+        exclusions.ask_before_first_sync(settings)
+    steps: list[Step] = [
+        change for agent in hooked for change in agent_hooks.plan(agent, wanted, hook_status.of(agent).managed)
+    ]
+    _apply(steps + scheduler.plan(kind, program), dry_run=dry_run, yes=yes)
+    if not dry_run:
+        _verify(wanted, kind, found)
 
 
 def uninstall(*, dry_run: bool, yes: bool) -> None:
-    steps: list[Step] = [change for agent in agent_hooks.GATE_EVENTS for change in agent_hooks.plan(agent, Wanted())]
-    if _carry_out(steps + scheduler.plan(None, []), dry_run=dry_run, yes=yes):
-        print("Uninstalled. The login is kept; `spendweb-push logout` forgets it.")
+    steps: list[Step] = [change for agent in HOOKED_AGENTS for change in agent_hooks.plan(agent, HookOptions())]
+    _apply(steps + scheduler.plan("", []), dry_run=dry_run, yes=yes)
+    if not dry_run:
+        print("Uninstalled. You are still signed in; `spendweb-push logout` signs you out.")
 
 
-def _carry_out(steps: list[Step], *, dry_run: bool, yes: bool) -> bool:
+def _verify(wanted: HookOptions, kind: str, found: list[str]) -> None:
+    """Agents delete old transcripts, so an install that never syncs loses usage. It must not look like a success."""
+    statuses, scheduled = hook_status.of_all(), scheduler.active()
+    syncing = [status.agent for status in statuses if status.syncs]
+    problems = [each for each in health.setup_problems(statuses, scheduled) if each != health.NOTHING_SYNCS]
+    if kind and not scheduled:
+        problems.append(f"The job was added, but {kind} is not running it.")
+    if not scheduled and (wanted.sync or kind) and not syncing:
+        raise Problem(" ".join(["Nothing syncs this machine yet.", *problems, *[NO_SCHEDULER] * (not kind)]))
+    if wanted.blocking and not any(status.blocks for status in statuses):
+        raise Problem(" ".join(["Usage is synced, but blocking is not active yet.", *problems]))
+
+    ways = [f"after each turn of {' and '.join(map(agents.title, syncing))}"] * bool(syncing)
+    ways += [f"every {scheduler.EVERY_MINUTES} minutes ({scheduled})"] * bool(scheduled)
+    print(f"Installed. It syncs {', and '.join(ways) or 'only when you run it'}. `spendweb-push uninstall` undoes it.")
+    if blocked := [agents.title(status.agent) for status in statuses if status.blocks]:
+        print(f"Blocking is active in {' and '.join(blocked)}.")
+    if syncing and not scheduled and (others := [agents.title(name) for name in found if name not in syncing]):
+        problems.append(f"Without a scheduler, the usage of {', '.join(others)} is sent only at those times.")
+    for problem in problems:
+        warn(problem)
+
+
+def _apply(steps: list[Step], *, dry_run: bool, yes: bool) -> None:
     if not steps:
         print("Nothing to change.")
-        return False
+        return
     for step in steps:
         for line in step.describe().splitlines():
             typer.secho(line, fg={"+": "green", "-": "red"}.get(line[:1]))
         print()
     if dry_run:
-        return False
+        return
     if not yes:
         if not sys.stdin.isatty():
             raise Problem("Nothing was changed. There is no terminal to ask, so add --yes.")
         typer.confirm("Make these changes?", default=True, abort=True)
     for step in steps:
         step.apply()
-    return True

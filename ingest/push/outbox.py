@@ -10,14 +10,14 @@ from ingest.push.problems import Rejected
 from ingest.push.server import Server
 from ingest.sources import bundle
 
-# The first is small, so that the server starts digesting early. Each next one is twice the size.
+# The first is small, so that the server starts counting early. Each next one is twice the size.
 FIRST_BUNDLE_BYTES = 2**19
 LARGEST_BUNDLE_BYTES = 2**22
 REFUSED_FOR_CONTENT = (400, 413, 415, 422)
 
 
-class Piece(NamedTuple):
-    """A part of a file; or, with a stamp and no line, the news that the whole file has been read."""
+class OutboxItem(NamedTuple):
+    """A part of a file. With a stamp and no line, it marks the end of the file."""
 
     path: str
     line: bytes = b""
@@ -27,31 +27,28 @@ class Piece(NamedTuple):
 
 class Outbox:
     def __init__(
-        self, server: Server, delivered: Callable[[list[Piece]], None], refused: Callable[[Piece, str], None]
+        self, server: Server, delivered: Callable[[list[OutboxItem]], None], refused: Callable[[OutboxItem, str], None]
     ) -> None:
         self.upload_ids: list[str] = []
         self.sent_bytes = 0
         self._server, self._delivered, self._refused = server, delivered, refused
-        self._pieces: list[Piece] = []
+        self._items: list[OutboxItem] = []
         self._bytes, self._limit_bytes = 0, FIRST_BUNDLE_BYTES
         self._sender: threading.Thread | None = None
         self._failure: Exception | None = None
 
-    def add(self, piece: Piece) -> None:
-        self._pieces.append(piece)
-        self._bytes += len(piece.line)
+    def add(self, item: OutboxItem) -> None:
+        self._items.append(item)
+        self._bytes += len(item.line)
         if self._bytes >= self._limit_bytes:
             self._await_sender()
-            self._sender = threading.Thread(target=self._send_aside, args=[self._pieces], daemon=True)
+            self._sender = threading.Thread(target=self._send_in_thread, args=[self._items], daemon=True)
             self._sender.start()
-            self._pieces, self._bytes, self._limit_bytes = [], 0, min(2 * self._limit_bytes, LARGEST_BUNDLE_BYTES)
+            self._items, self._bytes, self._limit_bytes = [], 0, min(2 * self._limit_bytes, LARGEST_BUNDLE_BYTES)
 
     def finish(self) -> None:
         self._await_sender()
-        self._send(self._pieces)
-
-    def send_empty(self) -> None:
-        self._server.upload(bundle.HEADER)
+        self._send(self._items)
 
     def _await_sender(self) -> None:
         if self._sender:
@@ -59,31 +56,31 @@ class Outbox:
         if self._failure:
             raise self._failure
 
-    def _send_aside(self, pieces: list[Piece]) -> None:
+    def _send_in_thread(self, items: list[OutboxItem]) -> None:
         try:
-            self._send(pieces)
+            self._send(items)
         except Exception as error:
             self._failure = error
 
-    def _send(self, pieces: list[Piece], *, narrowing: bool = False) -> None:
-        if lines := b"".join(piece.line for piece in pieces):
+    def _send(self, items: list[OutboxItem], *, is_half: bool = False) -> None:
+        if lines := b"".join(item.line for item in items):
             body = zstandard.compress(bundle.HEADER + lines, 1)
             try:
                 self.upload_ids.append(self._server.upload(body))
             except Rejected as rejection:
                 if rejection.status not in REFUSED_FOR_CONTENT:
                     raise
-                if not narrowing:
-                    self.send_empty()  # Raises where the server refuses everything.
-                self._narrow(pieces, rejection)
+                if not is_half:
+                    self._server.upload(bundle.HEADER)  # An empty bundle, which raises if the server refuses any.
+                self._send_halves(items, rejection)
                 return
             self.sent_bytes += len(body)
-        self._delivered(pieces)
+        self._delivered(items)
 
-    def _narrow(self, pieces: list[Piece], rejection: Rejected) -> None:
-        """Halving gets past a proxy's size limit, and keeps one bad part from holding up the others for good."""
-        if len(pieces) == 1:
-            self._refused(pieces[0], str(rejection))
+    def _send_halves(self, items: list[OutboxItem], rejection: Rejected) -> None:
+        """Halving gets past a proxy's size limit, and keeps one bad part from blocking the others for ever."""
+        if len(items) == 1:
+            self._refused(items[0], str(rejection))
         else:
-            self._send(pieces[: len(pieces) // 2], narrowing=True)
-            self._send(pieces[len(pieces) // 2 :], narrowing=True)
+            self._send(items[: len(items) // 2], is_half=True)
+            self._send(items[len(items) // 2 :], is_half=True)

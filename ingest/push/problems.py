@@ -8,7 +8,7 @@ from ingest.push.wording import plain
 
 
 class Problem(Exception):
-    """The command cannot go on. The message names the cause and, where there is one, the remedy."""
+    """The command cannot go on. The message names the cause and the next step."""
 
 
 class Unreachable(Problem):
@@ -18,9 +18,9 @@ class Unreachable(Problem):
 class Rejected(Problem):
     """The server answered and said no."""
 
-    def __init__(self, message: str, status: int) -> None:
+    def __init__(self, message: str, status: int, code: str = "") -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.code = status, code  # The code is OAuth's, during a sign-in.
 
 
 def warn(message: str) -> None:

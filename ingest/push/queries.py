@@ -6,12 +6,12 @@ from pathlib import Path
 
 import msgspec
 
-from ingest.push import agents, gate
+from ingest.push import agents, blocking
 from ingest.push import settings as saved
+from ingest.push.full_sync import sync_all
 from ingest.push.problems import Problem, Unreachable, warn
 from ingest.push.replies import Budget, BudgetCheck, Estimate
 from ingest.push.server import Server
-from ingest.push.sync import sync_all
 from ingest.push.tables import print_json, print_table
 from ingest.push.wording import NOTHING, counted, plain, tokens, usd
 
@@ -19,10 +19,11 @@ CACHES = {"none": "No cache", "5m": "5-minute cache", "1h": "1-hour cache"}
 RECEIPT_WAIT_SECONDS = 30
 
 
-def show_check(project: str, session: str, *, fail_closed: bool, as_json: bool) -> bool:
+def show_check(project: str, session: str, agent: str, *, fail_closed: bool, as_json: bool) -> bool:
     """Whether work may go on. A wrong token or address is an error, as it would switch the check off for good."""
     settings, here = saved.load(), str(Path.cwd())
-    query = {"project": project or ("" if settings.excludes(here) else gate.project_of(here)), "session": session}
+    given = {"project": project, "session": session, "agent": agent}
+    query = blocking.check_query(settings, here) | {name: value for name, value in given.items() if value}
     try:
         with Server(saved.current_login(settings), timeout_seconds=10) as server:
             reply = server.get("budgets/check", dict, query)
@@ -34,11 +35,10 @@ def show_check(project: str, session: str, *, fail_closed: bool, as_json: bool) 
     check = msgspec.convert(reply, BudgetCheck)
     if as_json:
         print_json(reply)
-    elif check.budgets:
-        print_table(["Budget", "Used", "Limit", "State", "Leaves out"], [_budget_row(b) for b in check.budgets])
-        print("Allowed." if check.allowed else plain(f"Stopped. {gate.stop_reason(check)}"))
-    else:
-        print("Allowed: no budget applies." if check.allowed else plain(f"Stopped. {gate.stop_reason(check)}"))
+        return check.allowed
+    if check.budgets:
+        print_table(["Budget", "Used", "Limit", "Status", "Unpriced"], [_budget_row(b) for b in check.budgets])
+    print(plain(f"Allowed. {check.notice or ''}".strip() if check.allowed else f"Blocked. {blocking.reason_of(check)}"))
     return check.allowed
 
 
@@ -46,12 +46,12 @@ def _budget_row(budget: Budget) -> list[str]:
     def amount(number: Decimal | None) -> str:
         if number is None:
             return NOTHING
-        return usd(number) if budget.meter == "usd" else f"{tokens(int(number))} tok"
+        return usd(number) if budget.meter == "usd" else f"{tokens(int(number))} tokens"
 
     used = amount(budget.used)
     if budget.meter == "usd" and budget.estimated:
         used += f" (~{usd(budget.estimated)} estimated)"
-    left_out = f"{tokens(budget.uncovered_tokens)} tok" if budget.uncovered_tokens else NOTHING
+    left_out = f"{tokens(budget.uncovered_tokens)} tokens" if budget.uncovered_tokens else NOTHING
     return [budget.name, used, amount(budget.limit), budget.state, left_out]
 
 
@@ -70,11 +70,11 @@ def show_estimates(
     estimates = {key: msgspec.convert(reply, Estimate) for key, reply in replies.items()}
     shape = estimates[models[0], caches[0]]
     print(
-        f"{query['attempts']} × {counted(shape.turns, 'turn')}, starting at {shape.prefix:,} tokens, "
-        f"growing by {shape.growth:,} and putting out {shape.output:,} a turn."
+        f"{query['attempts']} × {counted(shape.turns, 'turn')}, with a starting prompt of {shape.prefix:,} tokens, "
+        f"{shape.growth:,} tokens added per turn and {shape.output:,} of output per turn."
     )
     if shape.based_on_sessions:
-        print(f"What you left out comes from {counted(shape.based_on_sessions, 'agent session')}.")
+        print(f"The values that you did not give come from {counted(shape.based_on_sessions, 'agent session')}.")
     rows = [[model, *(_price(estimates[model, cache]) for cache in caches)] for model in models]
     print_table(["Model", *(CACHES[cache] for cache in caches)], rows)
     for line in dict.fromkeys(f"{model}: {e.reason}" for (model, _), e in estimates.items() if e.usd is None):

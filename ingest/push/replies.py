@@ -7,9 +7,39 @@ from msgspec import Struct
 
 class Person(Struct):
     email: str
-    organisation: str = ""
     time_zone: str = "UTC"
-    billing: str | None = None  # What the token declares.
+
+
+class Release(Struct):
+    version: str
+    path: str
+    sha256: str
+
+
+class DeviceInfo(Struct):
+    email: str
+    sources: dict[str, tuple[int, int]]  # Those that the server reads, with the versions of allow-list and reader.
+    checkpoint: int = 0
+    organisation: str = ""
+    billing: str = "unknown"  # What the access token declares.
+    confirm_url: str | None = None  # Given while the device may only send.
+    client: Release | None = None
+
+
+class Authorization(Struct):
+    device_code: str
+    user_code: str
+    verification_uri_complete: str
+    expires_in: int
+    interval: int = 5
+
+
+class Grant(Struct):
+    access_token: str
+
+
+class Enrolled(Struct):
+    token: str
 
 
 class Accepted(Struct):
@@ -63,6 +93,19 @@ class Spend(Struct):
     pending_jobs: int = 0
 
 
+class BranchCost(Struct):
+    """The same reply also has the fields of a SpendRow, unless they are withheld."""
+
+    project: str
+    branch: str
+    scope: str = "own"
+    number: int | None = None
+    at_least: bool = False
+    pending: bool = False
+    withheld: str | None = None
+    models: list[SpendRow] = []
+
+
 class Budget(Struct):
     name: str
     meter: str
@@ -73,11 +116,18 @@ class Budget(Struct):
     uncovered_tokens: int | None = None
 
 
+class Headroom(Struct):
+    usd: Decimal | None = None
+    tokens: int | None = None
+
+
 class BudgetCheck(Struct):
     allowed: bool
+    valid_for_seconds: int = 0  # It is 0 once a budget is close to its limit.
+    headroom: Headroom | None = None
+    notice: str | None = None
     budgets: list[Budget] = []
     reason: str | None = None
-    frees_at: str | None = None
 
 
 class Estimate(Struct):

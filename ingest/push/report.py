@@ -7,7 +7,9 @@ from ingest.push import settings as saved
 from ingest.push.replies import Person, Priced, Spend, SpendRow
 from ingest.push.server import Server
 from ingest.push.tables import print_json, print_table
-from ingest.push.wording import NOTHING, counted, plain, tokens, usd
+from ingest.push.wording import NOTHING, plain, tokens, usd
+
+HEADS = ("Requests", "Measured", "Estimated", "Subscription", "Unpriced")
 
 
 def show_report(days: int, by: str, *, as_json: bool, now: datetime) -> None:
@@ -22,22 +24,21 @@ def show_report(days: int, by: str, *, as_json: bool, now: datetime) -> None:
         spend = server.get("spend", Spend, query)
     print(plain(f"{person.email}, {first} to {last} ({person.time_zone})"))
     if spend.rows:
-        heads = [by.title(), "Requests", "Measured", "Estimated", "Subscription", "Unpriced"]
-        rows = [[getattr(row, by) or "Unassigned", *_cells(row)] for row in spend.rows]
-        print_table(heads, rows, ["Total", *_cells(spend.totals)])
+        rows = [[getattr(row, by) or "Unassigned", *cells(row)] for row in spend.rows]
+        print_table([by.title(), *HEADS], rows, ["Total", *cells(spend.totals)])
     else:
-        print("No usage in these days. `spendweb-push sync` sends what this laptop has.")
+        print("No usage in these days. `spendweb-push sync` sends what this machine has.")
     if list_value_usd := spend.totals.subscription.list_value_usd:
         print(f"Subscription tokens are worth {usd(list_value_usd)} at list prices, which was not charged.")
     if spend.totals.unpriced.tokens:
-        print(f"Unpriced tokens lack a price or a known way of billing: see {server.url}/me")
+        print(f"Unpriced tokens have no price, or it is not known how they are paid for. See {server.url}/me")
     if spend.pending_jobs:
-        print(f"Not in these figures yet: {counted(spend.pending_jobs, 'job')} that the server is working on.")
+        print("The server is still counting, so these figures may change.")
 
 
-def _cells(row: SpendRow) -> list[str]:
+def cells(row: SpendRow) -> list[str]:
     in_tokens = [
-        f"{tokens(count)} tok" if count else NOTHING for count in (row.subscription.tokens, row.unpriced.tokens)
+        f"{tokens(count)} tokens" if count else NOTHING for count in (row.subscription.tokens, row.unpriced.tokens)
     ]
     return [f"{row.requests:,}", _dollars(row.measured, ""), _dollars(row.estimated, "~"), *in_tokens]
 

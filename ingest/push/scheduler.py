@@ -1,60 +1,69 @@
-"""A sync every few minutes from the user's own scheduler: launchd, systemd or cron."""
+"""A sync every few minutes from the user's own scheduler: launchd, systemd, cron or Task Scheduler."""
 
 import os
-import plistlib
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
-from ingest.push import disk
+from ingest.push import background, disk, shell
 from ingest.push.changes import Change, Command, Step, difference, run, text_of
 from ingest.push.problems import Problem
+from ingest.sources.agents import VARIABLES
 
 EVERY_MINUTES = 5
 NAME = "spendweb-push"
 CRON_MARK = f"# {NAME}"
+TASK_SCHEDULER = "Task Scheduler"
 
 # A scheduler starts with an empty environment, and these say where the files are and how to reach the server.
-CARRIED_VARIABLES = (
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
-    "COPILOT_HOME",
-    "GEMINI_CLI_HOME",
-    "PI_CODING_AGENT_DIR",
-    "PI_CODING_AGENT_SESSION_DIR",
-    "XDG_CONFIG_HOME",
-    "XDG_DATA_HOME",
-    "XDG_STATE_HOME",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-)
+CARRIED_VARIABLES = sorted({*VARIABLES, "XDG_CONFIG_HOME", "XDG_STATE_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR"})
 PROXY_VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy")
 
 
-def available() -> str | None:
+def available() -> str:
+    """The scheduler that would run a job on this machine, if there is one."""
+    if sys.platform == "win32":
+        return TASK_SCHEDULER
     if sys.platform == "darwin":
         return "launchd"
     if run("systemctl", "--user", "show-environment").returncode == 0:
         return "systemd"
-    return "cron" if shutil.which("crontab") else None
+    return "cron" if shutil.which("crontab") and _cron_is_running() else ""
 
 
-def installed() -> str | None:
+def installed() -> str:
+    if sys.platform == "win32":
+        return TASK_SCHEDULER if run("schtasks", "/Query", "/TN", _task_name()).returncode == 0 else ""
     if _launch_agent().exists():
         return "launchd"
     if _systemd_unit("timer").exists():
         return "systemd"
-    return "cron" if CRON_MARK in run("crontab", "-l").stdout else None
+    return "cron" if CRON_MARK in run("crontab", "-l").stdout else ""
 
 
-def plan(kind: str | None, program: list[str]) -> list[Step]:
+def active() -> str:
+    """The installed scheduler, if it is also running."""
+    match kind := installed():
+        case "launchd":
+            is_running = run("launchctl", "print", f"gui/{os.getuid()}/{NAME}").returncode == 0
+        case "systemd":
+            is_running = run("systemctl", "--user", "is-active", f"{NAME}.timer").returncode == 0
+        case "cron":
+            is_running = _cron_is_running()
+        case _:
+            is_running = True
+    return kind if is_running else ""
+
+
+def plan(kind: str, program: list[str]) -> list[Step]:
     """Leaves the given scheduler as the only one that syncs, or none."""
-    plans = {"launchd": _launchd, "systemd": _systemd, "cron": _cron}
+    plans = {"launchd": _launchd, "systemd": _systemd, "cron": _cron, TASK_SCHEDULER: _task_scheduler}
     present = installed()
     steps = plans[present]([], {}) if present and present != kind else []
     if kind:
-        # A proxy with a password in it stays out, as a job's command line is no secret.
+        # A proxy with a password in it stays out, as others can read a job's command line.
         names = [*CARRIED_VARIABLES, *(name for name in PROXY_VARIABLES if "@" not in os.environ.get(name, ""))]
         variables = {name: os.environ[name] for name in names if os.environ.get(name)}
         steps += plans[kind]([*program, "sync", "--quiet"], variables)
@@ -75,6 +84,8 @@ def _file(path: Path, text: str | None) -> list[Step]:
 
 
 def _launchd(command: list[str], variables: dict[str, str]) -> list[Step]:
+    import plistlib
+
     path, domain = _launch_agent(), f"gui/{os.getuid()}"
     unload = Command(("launchctl", "bootout", f"{domain}/{NAME}"), may_fail=True)
     if not command:
@@ -129,3 +140,38 @@ def _cron(command: list[str], variables: dict[str, str]) -> list[Step]:
     if table == listed.stdout:
         return []
     return [Command(("crontab", "-"), stdin=table, effect=difference(listed.stdout, table))]
+
+
+def _cron_is_running() -> bool:
+    """WSL and containers often have `crontab` and no daemon to read it."""
+    import psutil
+
+    return any(process.info["name"] in ("cron", "crond") for process in psutil.process_iter(["name"]))
+
+
+def _task_name() -> str:
+    """All users of a machine share one list of tasks."""
+    return f"{NAME} for {os.environ.get('USERNAME', 'user')}"
+
+
+def _task_scheduler(command: list[str], variables: dict[str, str]) -> list[Step]:
+    """A task gets the person's saved environment variables by itself."""
+    if not command:
+        return [Command(("schtasks", "/Delete", "/F", "/TN", _task_name()))]
+    windowless = Path(sys.executable).with_name("pythonw.exe")  # Or a console would flash every few minutes.
+    if windowless.exists():
+        command = [str(windowless), *background.AS_MODULE, *command[-2:]]
+    program, arguments, name = map(
+        shell.powershell_quote, (command[0], subprocess.list2cmdline(command[1:]), _task_name())
+    )
+    # schtasks has no option for batteries, and by default a task does not start on one.
+    script = (
+        "$ErrorActionPreference = 'Stop'; "
+        f"Register-ScheduledTask -Force -TaskName {name} "
+        f"-Action (New-ScheduledTaskAction -Execute {program} -Argument {arguments}) "
+        "-Trigger (New-ScheduledTaskTrigger -Once -At (Get-Date) "
+        f"-RepetitionInterval (New-TimeSpan -Minutes {EVERY_MINUTES})) "
+        "-Settings (New-ScheduledTaskSettingsSet -AllowStartIfOnBatteries -DontStopIfGoingOnBatteries "
+        "-StartWhenAvailable -ExecutionTimeLimit (New-TimeSpan -Hours 1))"
+    )
+    return [Command(("powershell", "-NoProfile", "-NonInteractive", "-Command", script))]

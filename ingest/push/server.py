@@ -1,22 +1,25 @@
 """Calls to the Spendweb server, with retries and errors in plain words."""
 
+import os
 import ssl
+import sys
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import httpx
 import msgspec
 
+from ingest.push import disk
 from ingest.push.problems import Problem, Rejected, Unreachable
 from ingest.push.replies import Accepted, Receipt
 from ingest.push.settings import Login
 
 Reply = TypeVar("Reply")
 
-PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+RETRIED_STATUSES = {408, 429, 500, 502, 503, 504}
 FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 120
 
@@ -25,10 +28,11 @@ class Server:
     def __init__(self, login: Login, *, attempts: int = 3, timeout_seconds: float = 30) -> None:
         self.url = login.url
         self._attempts = attempts
+        bearer = {"Authorization": f"Bearer {login.token}"} if login.token else {}
         try:
             self._http = httpx.Client(
                 base_url=f"{login.url}/api/v1",
-                headers={"Authorization": f"Bearer {login.token}", "User-Agent": "spendweb-push"},
+                headers={"User-Agent": "spendweb-push", **bearer},
                 timeout=httpx.Timeout(timeout_seconds, connect=min(timeout_seconds, 5)),
                 verify=_trusted_certificates(login.url),
             )
@@ -48,8 +52,19 @@ class Server:
     def post(self, path: str, shape: type[Reply], payload: object) -> Reply:
         return self._call(self._http.build_request("POST", path, json=payload), shape)
 
+    def post_form(self, path: str, shape: type[Reply], fields: Mapping[str, str]) -> Reply:
+        return self._call(self._http.build_request("POST", path, data=fields), shape)
+
+    def send(self, method: str, path: str, payload: object) -> None:
+        """For the routes that answer 204."""
+        self._answer(self._http.build_request(method, path, json=msgspec.to_builtins(payload)))
+
+    def download(self, path: str) -> bytes:
+        """The path starts at the server's root."""
+        return self._answer(self._http.build_request("GET", f"{self.url}/{path.lstrip('/')}")).content
+
     def upload(self, bundle: bytes) -> str:
-        """Returns the upload's id, once the server has stored it for good."""
+        """Returns the upload's id, once the server has stored it."""
         headers = {"Content-Type": "application/octet-stream"}
         return str(
             self._call(self._http.build_request("POST", "uploads", content=bundle, headers=headers), Accepted).id
@@ -65,17 +80,22 @@ class Server:
             pause_seconds = min(pause_seconds * 1.5, 1)
 
     def _call(self, request: httpx.Request, shape: type[Reply]) -> Reply:
+        try:
+            return msgspec.json.decode(self._answer(request).content, type=shape)
+        except msgspec.DecodeError as error:
+            raise Unreachable(f"{self.url} did not answer as a Spendweb server does ({error}).") from error
+
+    def _answer(self, request: httpx.Request) -> httpx.Response:
         response = self._send(request)
         if response.status_code == 401:
-            raise Rejected(f"{self.url} does not accept this token. Get a new one from its Connect page.", 401)
+            advice = "It is wrong, revoked or expired. Run `spendweb-push login` to sign in again."
+            raise Rejected(f"{self.url} does not accept this access token. {advice}", 401)
         if response.has_redirect_location:
             raise Problem(f"{self.url} redirects to {response.headers['Location']}. Sign in with the final address.")
         if not response.is_success:
-            raise Rejected(f"{self.url} answered {_cause(response)}", response.status_code)
-        try:
-            return msgspec.json.decode(response.content, type=shape)
-        except msgspec.DecodeError as error:
-            raise Unreachable(f"{self.url} did not answer as a Spendweb server does ({error}).") from error
+            code = str(_fields(response).get("error", ""))
+            raise Rejected(f"{self.url} answered {_cause(response)}", response.status_code, code)
+        return response
 
     def _send(self, request: httpx.Request) -> httpx.Response:
         """Every call may be repeated, as the server counts a request once however often it arrives."""
@@ -86,7 +106,7 @@ class Server:
             except httpx.RequestError as error:
                 failure = f"Cannot reach {self.url}: {str(error) or type(error).__name__}"
             else:
-                if response.status_code not in PASSING_STATUSES:
+                if response.status_code not in RETRIED_STATUSES:
                     return response
                 failure = f"{self.url} answered {_cause(response)}"
                 pause_seconds = max(pause_seconds, _retry_after_seconds(response))
@@ -97,11 +117,18 @@ class Server:
 
 
 def _trusted_certificates(url: str) -> ssl.SSLContext:
-    """The system's, where a company keeps its own, and httpx's. Loading them is slow, so plain HTTP gets none."""
+    """The system's store, where a company keeps its own. Loading it is slow, so plain HTTP gets none."""
     if url.startswith("http://"):
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context = httpx.create_ssl_context()
-    context.load_default_certs()
+    import certifi
+    import truststore
+
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    file, folder = os.environ.get("SSL_CERT_FILE") or None, os.environ.get("SSL_CERT_DIR") or None
+    if not (file or folder) and sys.platform == "linux" and not ssl.get_default_verify_paths().cafile:
+        file = certifi.where()  # A slim container has no store of its own.
+    if file or folder:
+        context.load_verify_locations(file, folder)
     return context
 
 
@@ -115,8 +142,10 @@ def _retry_after_seconds(response: httpx.Response) -> float:
 
 
 def _cause(response: httpx.Response) -> str:
-    try:
-        detail = response.json()["detail"]
-    except (ValueError, KeyError, TypeError):
-        detail = response.reason_phrase
+    fields = _fields(response)
+    detail = fields.get("detail") or fields.get("error_description") or response.reason_phrase
     return f"{response.status_code}: {str(detail)[:500]}"
+
+
+def _fields(response: httpx.Response) -> dict[str, Any]:
+    return disk.parse_object(response.content)

@@ -18,10 +18,17 @@ class Settings(msgspec.Struct):
     token: str = ""
     billing: dict[str, Billing] = {}  # By agent.
     exclude: list[str] = []  # Absolute folders or glob patterns; each also covers what is beneath it.
+    asked_billing: list[str] = []  # The agents that the person was asked about, even if they did not know.
+    managed: bool = False  # The organisation enrolled this machine, so an excluded folder's counts are still sent.
+
+    @property
+    def withholds_usage(self) -> bool:
+        return bool(self.exclude) and not self.managed
 
     def excludes(self, folder: str) -> bool:
+        """A session whose folder is not known may be in an excluded one, so it is treated as if it were."""
         if not (folder and self.exclude):
-            return False
+            return bool(self.exclude)
         # Agents record the real path, while people type the one that they see.
         patterns = {spelling for rule in self.exclude for spelling in (rule, os.path.realpath(rule))}
         paths = {Path(folder), Path(os.path.realpath(folder.replace("\0", "")))}
@@ -31,11 +38,11 @@ class Settings(msgspec.Struct):
 
 class Login(msgspec.Struct, frozen=True):
     url: str
-    token: str
+    token: str = ""
 
     @property
     def destination(self) -> str:
-        """Names the server and person that a file went to. A rebuilt server has new tokens, so it is sent all again."""
+        """Identifies where files were sent. With another server or access token, everything is sent again."""
         return hashlib.sha256(f"{self.url} {self.token}".encode()).hexdigest()[:16]
 
 
@@ -47,7 +54,7 @@ def load() -> Settings:
         return Settings()
     except (OSError, ValueError) as error:
         # Going on without it would send the folders that it excludes.
-        raise Problem(f"Cannot read {path}: {error}. Mend it, or delete it and sign in again.") from error
+        raise Problem(f"Cannot read {path}: {error}. Correct it, or delete it and sign in again.") from error
     settings.exclude = [folder_rule(rule) for rule in settings.exclude]
     return settings
 
@@ -58,7 +65,7 @@ def save(settings: Settings) -> None:
 
 def folder_rule(typed: str) -> str:
     if typed.startswith("*"):
-        return typed.rstrip("/")
+        return os.path.normpath(typed)
     return os.path.normpath(Path.cwd() / os.path.expanduser(typed))  # noqa: PTH111 (Path's raises on an unknown ~name)
 
 
@@ -78,7 +85,7 @@ def server_url(typed: str) -> str:
 def clean_token(typed: str) -> str:
     token = typed.strip()
     if not (token and token.isascii() and token.isprintable()) or " " in token:
-        raise Problem("That is not a token. Copy it again from the server's Connect page.")
+        raise Problem("That is not an access token. Copy it again, or sign in without one: `spendweb-push login`.")
     return token
 
 
@@ -91,5 +98,10 @@ def current_login(settings: Settings) -> Login:
     saved_token = settings.token if settings.url and url == server_url(settings.url) else ""
     token = os.environ.get("SPENDWEB_TOKEN") or saved_token
     if not token:
-        raise Problem(f"There is no token for {url}. Set SPENDWEB_TOKEN, or run `spendweb-push login {url}`.")
+        raise Problem(f"Not signed in to {url}. Run `spendweb-push login {url}`, or set SPENDWEB_TOKEN.")
     return Login(url, clean_token(token))
+
+
+def is_job(settings: Settings) -> bool:
+    """Whether this is CI or a container, which have their access token in a variable and nothing installed."""
+    return os.environ.get("SPENDWEB_TOKEN", "").strip() not in ("", settings.token)

@@ -1,13 +1,11 @@
 """Claude Code's status line. It runs after every message, so it waits for no network and imports little."""
 
-import json
 import sys
 import time
 from contextlib import suppress
 from typing import Any
 
-from ingest.push import disk, verdicts
-from ingest.push.hook import read_request
+from ingest.push import decisions, disk
 from ingest.push.problems import Problem
 from ingest.push.wording import plain
 
@@ -17,7 +15,7 @@ SYNC_AT_MOST_EVERY_SECONDS = 60
 
 def run_statusline(wrapped_command: str) -> None:
     text, now = sys.stdin.buffer.read(), time.time()
-    status = read_request(text)
+    status = disk.parse_object(text)
     if wrapped_command:
         _print_wrapped(wrapped_command, text)
     print(line(status, now), flush=True)
@@ -35,8 +33,8 @@ def line(status: dict[str, Any], now: float) -> str:
     # On a plan this figure is not charged, so it is not shown. Elsewhere it is the agent's own estimate.
     if not windows and (client_usd := _number(status, "cost", "total_cost_usd")):
         words.append(f"~${client_usd:,.2f} at list prices")
-    if verdict := verdicts.recall(str(status.get("session_id")), now, to_show=True):
-        words.append("budget used up" if verdict.answer == "stopped" else verdict.note)
+    if decision := decisions.load(str(status.get("session_id")), now):
+        words.append({"blocked": "budget used up", "unknown": "budget not checked"}.get(decision.answer, decision.note))
     return plain(" · ".join(filter(None, words)).replace("\n", " "))
 
 
@@ -62,15 +60,15 @@ def _number(status: dict[str, Any], *names: str) -> float | None:
 def _print_wrapped(command: str, text: bytes) -> None:
     import subprocess
 
-    # It is the person's own status line, which Claude Code too runs in a shell.
-    if shown := subprocess.run(command, shell=True, input=text, stdout=subprocess.PIPE).stdout.rstrip():
+    from ingest.push import shell
+
+    if shown := subprocess.run(shell.wrapped_command(command), input=text, stdout=subprocess.PIPE).stdout.rstrip():
         sys.stdout.buffer.write(shown + b"\n")
 
 
 def _report_windows(status: dict[str, Any], text: bytes, now: float) -> None:
     """Leaves each new reading for the next sync, and starts one now and then."""
-    note_path = disk.state_folder() / "statusline.json"
-    note = read_request(note_path.read_bytes()) if note_path.exists() else {}
+    note = disk.read_note("statusline.json")
     synced_at = _number(note, "synced_at") or 0
     due = abs(now - synced_at) > SYNC_AT_MOST_EVERY_SECONDS
     if not due and note.get("windows") == status["rate_limits"]:
@@ -82,9 +80,10 @@ def _report_windows(status: dict[str, Any], text: bytes, now: float) -> None:
     from ingest.sources.claude_code.statusline import reduce
 
     part = reduce(text, datetime.fromtimestamp(now, UTC))
-    if part is None or settings.load().excludes(str(status.get("cwd") or "")):
+    saved = settings.load()
+    if part is None or (saved.withholds_usage and saved.excludes(str(status.get("cwd") or ""))):
         return
     disk.write_whole(disk.plan_windows_path(), bundle.line_of(part).decode())
-    disk.write_whole(note_path, json.dumps({"windows": status["rate_limits"], "synced_at": now if due else synced_at}))
+    disk.write_note("statusline.json", {"windows": status["rate_limits"], "synced_at": now if due else synced_at})
     if due:
         background.start_sync()

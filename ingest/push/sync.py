@@ -1,84 +1,74 @@
-"""Sends what is new, and remembers each part only once the server has acknowledged it."""
+"""Sends files' new parts, and remembers each only once the server has acknowledged it."""
 
-from collections.abc import Callable, Iterable
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
 
-from ingest.push import agents
-from ingest.push.agents import AgentFile
-from ingest.push.outbox import Outbox, Piece
+from ingest.push import state as local
+from ingest.push.files import AgentFile
+from ingest.push.outbox import Outbox, OutboxItem
 from ingest.push.pending import Pending
-from ingest.push.problems import Problem
 from ingest.push.server import Server
 from ingest.push.settings import Login, Settings
-from ingest.push.state import Sent, State, turn
+from ingest.push.state import SentFile, State
 
 Progress = Callable[[list[AgentFile]], Iterable[AgentFile]]
 
 
-class Synced(NamedTuple):
-    found_files: int
-    sent_files: int
-    sent_bytes: int
-    upload_ids: list[str]
-    warnings: list[str]
+def has_synced(login: Login) -> bool:
+    return State(login.destination).last_sync().at is not None
 
 
-def sync_all(
-    settings: Settings, login: Login, server: Server, *, everything: bool = False, progress: Progress = iter
-) -> Synced:
-    state = State(login.destination)
-    with turn():
-        files, sent = agents.all_files(), state.files()
-        found = {str(file.path) for file in files}
-        state.forget(path for path in sent.keys() - found if not Path(path).exists())
-        delivery = _Delivery(Pending(settings, {} if everything else sent), state, server)
-        try:
-            synced = delivery.send(files, progress)
-            if not synced.upload_ids:
-                delivery.outbox.send_empty()  # So that an idle laptop can be told from one that has stopped sending.
-        except Problem as problem:
-            state.note_sync(failure=str(problem))
-            raise
-        state.note_sync(synced.upload_ids[-1] if synced.upload_ids else None)
-        return synced
+def running_state(login: Login) -> State:
+    """What hooks and `run` have sent since the last full sync.
+
+    They cannot wait for the lock, without which the checkpoint cannot be advanced. So a full sync ignores these
+    notes and sends the same parts again, with a checkpoint.
+    """
+    return State(f"{login.destination} running")
 
 
-def sync_session(settings: Settings, login: Login, server: Server, transcript: Path) -> Synced:
-    """One running session. It does not queue behind a long sync: at worst a part is sent twice, and counted once."""
-    state = State(login.destination)
-    return _Delivery(Pending(settings, state.files()), state, server).send(agents.session_files(transcript), iter)
+def send_running(settings: Settings, login: Login, server: Server, files: list[AgentFile]) -> list[str]:
+    """Send the files of running sessions, without waiting for a long sync. Returns the uploads' ids."""
+    state, running, paths = State(login.destination), running_state(login), [str(file.path) for file in files]
+    pending = Pending(settings, state.files(paths) | running.files(paths), state.server_sources(), local.saved_tags())
+    delivery = Delivery(pending, server, lambda sent, _: running.remember(sent, 0))
+    delivery.send(delivery.items_of(files))
+    return delivery.outbox.upload_ids
 
 
-class _Delivery:
-    def __init__(self, pending: Pending, state: State, server: Server) -> None:
+class Delivery:
+    """One pass over some files. After each bundle, `remember` gets their new state and whether it was uploaded."""
+
+    def __init__(self, pending: Pending, server: Server, remember: Callable[[dict[str, SentFile], bool], None]) -> None:
         self.outbox = Outbox(server, self._delivered, self._refused)
-        self._pending, self._state = pending, state
+        self.sent_paths: set[str] = set()
+        self._pending, self._remember = pending, remember
         self._so_far = dict(pending.sent)
-        self._sent_paths: set[str] = set()
+        self._files: dict[str, AgentFile] = {}
         self._refused_paths: set[str] = set()
 
-    def send(self, files: list[AgentFile], progress: Progress) -> Synced:
-        for piece in self._pending.plan_windows():
-            self.outbox.add(piece)
+    def items_of(self, files: list[AgentFile], progress: Progress = iter) -> Iterator[OutboxItem]:
         for file in progress(self._pending.changed(files)):
-            for piece in self._pending.pieces(file):
-                self.outbox.add(piece)
+            self._files[str(file.path)] = file
+            yield from self._pending.items(file)
+
+    def send(self, items: Iterable[OutboxItem]) -> None:
+        for item in items:
+            self.outbox.add(item)
         self.outbox.finish()
-        outbox = self.outbox
-        return Synced(len(files), len(self._sent_paths), outbox.sent_bytes, outbox.upload_ids, self._pending.warnings)
 
-    def _delivered(self, pieces: list[Piece]) -> None:
-        for piece in pieces:
-            if piece.line:
-                self._sent_paths.add(piece.path)
-            if piece.stamp and piece.path not in self._refused_paths:
-                self._so_far[piece.path] = Sent(piece.stamp, piece.digests)
+    def _delivered(self, items: list[OutboxItem]) -> None:
+        of_files = [item for item in items if item.path]
+        for item in of_files:
+            if item.line:
+                self.sent_paths.add(item.path)
+            if item.stamp and item.path not in self._refused_paths:
+                self._so_far[item.path] = SentFile(item.stamp, item.digests)
             else:
-                earlier = self._so_far.get(piece.path, Sent("", ())).digests
-                self._so_far[piece.path] = Sent("", earlier if piece.stamp else earlier + piece.digests)
-        self._state.remember({piece.path: self._so_far[piece.path] for piece in pieces})
+                earlier = self._so_far.get(item.path, SentFile()).digests
+                self._so_far[item.path] = SentFile("", earlier if item.stamp else earlier + item.digests)
+        self._remember({item.path: self._so_far[item.path] for item in of_files}, any(item.line for item in of_files))
 
-    def _refused(self, piece: Piece, reason: str) -> None:
-        self._refused_paths.add(piece.path)
-        self._pending.warnings.append(f"{piece.path}: not accepted: {reason}")
+    def _refused(self, item: OutboxItem, reason: str) -> None:
+        if item.path in self._files and item.path not in self._refused_paths:
+            self._pending.fail(self._files[item.path], f"not accepted: {reason}")
+        self._refused_paths.add(item.path)

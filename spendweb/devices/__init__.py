@@ -1,1 +1,1 @@
-"""Laptops and other machines that run the client: enrolment, sign-in and health."""
+"""The machines that run spendweb-push: how they get an access token, and whether they work."""

@@ -15,8 +15,9 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 import zstandard
 
-from ingest.push import background, cli, gate, git
+from ingest.push import background, blocking, cli, git, hook_status, scheduler
 from ingest.push import server as calling
+from ingest.sources.agents import AGENTS
 
 SHOP = "/home/dev/src/shop"
 
@@ -28,12 +29,28 @@ class StandIn(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.calls = []
+        self.checkpoint = 0
+        self.device = {"email": "ann@example.com", "organisation": "Acme"}
+        self.device["sources"] = {name: [agent.version, agent.reader_version] for name, agent in AGENTS.items()}
         self.replies = {
+            "device": lambda call: self.device | {"checkpoint": self.checkpoint},
+            "device/checkpoint": self._advance,
             "me": {"email": "ann@example.com", "billing": "unknown", "organisation": "Acme", "time_zone": "UTC"},
             "uploads": {"id": "u1"},
             "uploads/u1": {"state": "done", "new": 1},
-            "budgets/check": {"allowed": True, "budgets": []},
+            "budgets/check": {"allowed": True, "valid_for_seconds": 15, "budgets": []},
         }
+
+    def _advance(self, call):
+        if json.loads(call.body)["checkpoint"] != self.checkpoint:
+            return 409, {"detail": "The checkpoint changed."}, {}
+        self.checkpoint += 1
+        return {}
+
+    @property
+    def report(self):
+        """The last health report."""
+        return json.loads([call for call in self.to("device") if call.body][-1].body)
 
     def to(self, route):
         return [call for call in self.calls if call.route == route]
@@ -56,7 +73,7 @@ class Handler(BaseHTTPRequestHandler):
         call = SimpleNamespace(
             route=url.path.removeprefix("/api/v1/"),
             query=dict(parse_qsl(url.query)),
-            token=self.headers["Authorization"].removeprefix("Bearer "),
+            token=self.headers.get("Authorization", "").removeprefix("Bearer "),
             body=zstandard.decompress(body) if body.startswith(zstandard.FRAME_HEADER) else body,
         )
         reply = self.server.replies[call.route]
@@ -67,9 +84,9 @@ class Handler(BaseHTTPRequestHandler):
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(json.dumps(reply).encode())
+        self.wfile.write(reply if isinstance(reply, bytes) else json.dumps(reply).encode())
 
-    do_POST = do_GET
+    do_POST = do_PUT = do_GET
 
     def log_message(self, *_):
         pass
@@ -79,14 +96,17 @@ class Laptop:
     def __init__(self, home, monkeypatch, capfd):
         self.home, self._patch, self._output = home, monkeypatch, capfd
         self.programs = home.parent / "bin"
-        self.pauses, self.background_syncs = [], []
+        self.program = home.parent / "my tools" / "spendweb-push"
+        self.managed = home.parent / "managed"  # In place of /etc, with a folder for each agent.
+        self.pauses, self.background_syncs, self.renewals = [], [], []
 
     def run(self, *arguments, stdin="", terminal=False):
         stream = io.TextIOWrapper(io.BytesIO((stdin if isinstance(stdin, str) else json.dumps(stdin)).encode()))
         stream.isatty = lambda: terminal
         self._patch.setattr(sys, "stdin", stream)
-        self._patch.setattr(sys, "argv", ["/opt/my tools/spendweb-push", *map(str, arguments)])
+        self._patch.setattr(sys, "argv", [str(self.program), *map(str, arguments)])
         git.remote_of.cache_clear()
+        git._real_host.cache_clear()
         thresholds, code = gc.get_threshold(), 0
         try:
             cli.main()
@@ -107,6 +127,16 @@ class Laptop:
             file.writelines(json.dumps(common | {"message": reply | {"id": id}}) + "\n" for id in message_ids)
         return path
 
+    def write(self, name, content):
+        path = self.home / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else json.dumps(content))
+        return path
+
+    def add_cron(self):
+        self.write("table", "0 9 * * * backup\n")
+        self.add_program("crontab", 'if [ "$1" = -l ]; then cat "$HOME/table"; else cat > "$HOME/table"; fi')
+
     def add_program(self, name, script):
         (self.programs / name).write_text(f"#!/bin/sh\n{script}\n")
         (self.programs / name).chmod(0o755)
@@ -126,8 +156,10 @@ def laptop(tmp_path, monkeypatch, capfd, server):
     laptop = Laptop(tmp_path / "home", monkeypatch, capfd)
     laptop.home.mkdir()
     laptop.programs.mkdir()
-    for name in ("git", "cat"):
-        (laptop.programs / name).symlink_to(shutil.which(name))
+    laptop.program.parent.mkdir()
+    laptop.program.touch()
+    for name in ("git", "cat", "ssh"):
+        (laptop.programs / name).symlink_to(shutil.which(name) or "missing")
     for name in [name for name in os.environ if not name.startswith(("PYTEST_", "PYTHON"))]:
         monkeypatch.delenv(name)
     variables = {"HOME": laptop.home, "PATH": laptop.programs, "SPENDWEB_URL": server.url, "SPENDWEB_TOKEN": "ann-1"}
@@ -136,8 +168,11 @@ def laptop(tmp_path, monkeypatch, capfd, server):
     monkeypatch.chdir(laptop.home)
     monkeypatch.setattr(calling, "time", SimpleNamespace(sleep=laptop.pauses.append, monotonic=time.monotonic))
     monkeypatch.setattr(background, "start_sync", lambda: laptop.background_syncs.append("started"))
-    for limit in ("SYNC_SECONDS", "RECEIPT_SECONDS", "CHECK_SECONDS"):  # A busy machine must not open the gate.
-        monkeypatch.setattr(gate, limit, 120)
+    monkeypatch.setattr(background, "start", lambda *arguments: laptop.renewals.append(arguments))
+    monkeypatch.setattr(hook_status, "managed_folder", lambda agent: laptop.managed / agent)
+    monkeypatch.setattr(scheduler, "_cron_is_running", lambda: True)
+    for limit in ("SEND_SECONDS", "RECEIPT_SECONDS", "CHECK_SECONDS"):  # A busy machine must not switch blocking off.
+        monkeypatch.setattr(blocking, limit, 120)
     return laptop
 
 

@@ -6,9 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ingest.push import scheduler
+from ingest.push import agent_hooks, hook_status, scheduler
 
-PROGRAM = "'/opt/my tools/spendweb-push'"
 THEIRS = {
     "env": {"ANTHROPIC_API_KEY": "a-key"},
     "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]},
@@ -39,7 +38,7 @@ def test_installing_keeps_other_settings_and_uninstalling_restores_the_file(sign
     claude.chmod(0o640)
     original = claude.read_bytes()
     signed_in.run("install", "--fail-closed", "--statusline", "--yes")
-    gate, sync = f"{PROGRAM} hook --fail-closed", f"{PROGRAM} hook"
+    gate, sync = f"'{signed_in.program}' hook --fail-closed", f"'{signed_in.program}' hook"
     assert commands(claude) == {
         "Stop": ["say done", sync],
         "SessionEnd": [sync],
@@ -49,7 +48,10 @@ def test_installing_keeps_other_settings_and_uninstalling_restores_the_file(sign
     line = shlex.split(json.loads(claude.read_text())["statusLine"]["command"])
     assert line[1:] == ["statusline", "--wrap", THEIRS["statusLine"]["command"]]
     assert "Nothing to change" in signed_in.run("install", "--fail-closed", "--statusline", "--yes").out
-    assert "PreToolUse, status line" in signed_in.run("status").out
+    assert "Nothing to change" in signed_in.run("install", "--yes").out
+    assert "Blocking       Claude Code\nStatus line    on" in signed_in.run("status").out
+    signed_in.run("install", "--no-gate", "--yes")
+    assert (list(commands(claude)), "statusline" in claude.read_text()) == (["Stop", "SessionEnd"], True)
     signed_in.run("uninstall", "--yes")
     assert (claude.read_bytes(), stat.S_IMODE(claude.stat().st_mode)) == (original, 0o640)
 
@@ -57,16 +59,16 @@ def test_installing_keeps_other_settings_and_uninstalling_restores_the_file(sign
 @pytest.mark.parametrize("how", [{"options": ["--dry-run"]}, {}, {"stdin": "n\n", "terminal": True}])
 def test_changes_are_shown_without_secrets_and_made_only_on_a_yes(how, signed_in, claude):
     shown = signed_in.run("install", *how.pop("options", []), **how).out
-    assert (f"{PROGRAM} hook" in shown, "a-key" in shown) == (True, False)
+    assert (f"'{signed_in.program}' hook" in shown, "a-key" in shown) == (True, False)
     assert json.loads(claude.read_text()) == THEIRS
 
 
-def test_codex_is_gated_only_before_a_prompt_and_in_its_own_home(signed_in, monkeypatch):
+def test_codex_gets_its_hooks_in_its_own_home(signed_in, monkeypatch):
     hooks = signed_in.home / "elsewhere/hooks.json"
     hooks.parent.mkdir()
     monkeypatch.setenv("CODEX_HOME", str(hooks.parent))
-    assert "/hooks" in signed_in.run("install", "--gate", "--yes").out.splitlines()[-1]
-    assert list(commands(hooks)) == ["Stop", "SessionEnd", "UserPromptSubmit"]
+    signed_in.run("install", "--gate", "--yes")
+    assert list(commands(hooks)) == ["Stop", "SessionEnd", "UserPromptSubmit", "PreToolUse"]
     signed_in.run("uninstall", "--yes")
     assert not hooks.exists()
 
@@ -93,23 +95,23 @@ def test_a_systemd_timer_carries_the_agents_folders_and_no_password(signed_in, m
     units = signed_in.home / ".config/systemd/user"
     assert (units / "spendweb-push.service").read_text().splitlines()[-2:] == [
         'Environment="CODEX_HOME=/srv/100%% codex"',
-        'ExecStart="/opt/my tools/spendweb-push" "sync" "--quiet"',
+        f'ExecStart="{signed_in.program}" "sync" "--quiet"',
     ]
     signed_in.run("uninstall", "--yes")
     assert list(units.iterdir()) == []
     assert [call for call in (signed_in.home / "calls").read_text().splitlines() if "timer" in call] == [
         "--user enable --now spendweb-push.timer",
+        "--user is-active spendweb-push.timer",
         "--user disable --now spendweb-push.timer",
     ]
 
 
 def test_cron_gets_one_line_and_keeps_the_others(signed_in):
     table = signed_in.home / "table"
-    table.write_text("0 9 * * * backup\n")
-    signed_in.add_program("crontab", 'if [ "$1" = -l ]; then cat "$HOME/table"; else cat > "$HOME/table"; fi')
+    signed_in.add_cron()
     for _ in range(2):
         signed_in.run("install", "--yes")
-    ours = f"*/5 * * * * env {PROGRAM} sync --quiet >/dev/null 2>&1 # spendweb-push"
+    ours = f"*/5 * * * * env '{signed_in.program}' sync --quiet >/dev/null 2>&1 # spendweb-push"
     assert table.read_text().splitlines() == ["0 9 * * * backup", ours]
     signed_in.run("uninstall", "--yes")
     assert table.read_text() == "0 9 * * * backup\n"
@@ -126,14 +128,80 @@ def test_macos_gets_a_launch_agent(signed_in):
     signed_in.add_program("launchctl", 'echo "$1" >> "$HOME/calls"')
     signed_in.run("install", "--yes")
     path = signed_in.home / "Library/LaunchAgents/spendweb-push.plist"
-    assert plistlib.loads(path.read_bytes())["ProgramArguments"] == ["/opt/my tools/spendweb-push", "sync", "--quiet"]
+    assert plistlib.loads(path.read_bytes())["ProgramArguments"] == [str(signed_in.program), "sync", "--quiet"]
     signed_in.run("uninstall", "--yes")
     assert (path.exists(), (signed_in.home / "calls").read_text().split()) == (
         False,
-        ["bootout", "bootstrap", "bootout"],
+        ["bootout", "bootstrap", "print", "bootout"],
     )
 
 
 def test_with_no_agent_and_no_scheduler_it_says_so(signed_in):
     done = signed_in.run("install", "--yes")
     assert (done.code, "sync --quiet" in done.err) == (1, True)
+
+
+def test_cron_without_its_daemon_is_no_scheduler(signed_in, monkeypatch):
+    signed_in.add_cron()
+    monkeypatch.setattr(scheduler, "_cron_is_running", lambda: False)
+    done = signed_in.run("install", "--yes")
+    assert (done.code, "WSL" in done.err, "spendweb" in (signed_in.home / "table").read_text()) == (1, True, False)
+
+
+def test_a_job_that_the_scheduler_does_not_run_is_no_success(signed_in):
+    signed_in.add_program("systemctl", '[ "$2" != is-active ]')
+    done = signed_in.run("install", "--yes")
+    assert (done.code, "Installed" in done.out, "systemd is not running it" in done.err) == (1, False, True)
+
+
+OBSTACLES = [
+    (".claude/settings.json", {"disableAllHooks": True}, "disableAllHooks"),
+    ("../managed/claude-code/managed-settings.json", {"disableAllHooks": True}, "disableAllHooks"),
+    ("../managed/claude-code/managed-settings.d/it.json", {"allowManagedHooksOnly": True}, "allowManagedHooksOnly"),
+    (".codex/config.toml", "", "/hooks"),
+    (".codex/config.toml", "features.hooks = false", "features.hooks"),
+    ("../managed/codex/requirements.toml", "allow_managed_hooks_only = true", "allow_managed_hooks_only"),
+]
+
+
+@pytest.mark.parametrize(("file", "content", "words"), OBSTACLES)
+def test_hooks_that_will_not_run_fail_the_install_unless_a_scheduler_syncs(file, content, words, signed_in, server):
+    signed_in.add_program("codex" if "codex" in file else "claude", "")
+    signed_in.write(file, content)
+    done = signed_in.run("install", "--yes")
+    assert (done.code, "Installed" in done.out, words in done.err) == (1, False, True)
+    assert (doctor := signed_in.run("doctor")).code == 1 and words in doctor.out
+
+    signed_in.add_cron()
+    assert "Installed. It syncs every 5 minutes (cron)." in signed_in.run("install", "--yes").out
+    assert signed_in.run("doctor").code == 0
+
+    done = signed_in.run("install", "--gate", "--yes")
+    assert (done.code, "blocking is not active" in done.err) == (1, True)
+    signed_in.run("sync")
+    assert (server.report["blocking"], words in server.report["problems"][0]) == ([], True)
+
+
+def test_codexs_trust_covers_a_hook_only_as_it_was_approved(signed_in):
+    hooks = signed_in.write(".codex/hooks.json", {})
+    signed_in.run("install", "--gate", "--yes")
+    hashes = map(hook_status.codex_hash, agent_hooks.our_handlers(json.loads(hooks.read_text())))
+    signed_in.write(
+        ".codex/config.toml", "".join(f'hooks.state.{n}.trusted_hash = "{h}"\n' for n, h in enumerate(hashes))
+    )
+    assert "Blocking is active in Codex." in signed_in.run("install", "--yes").out
+    assert signed_in.run("install", "--fail-closed", "--yes").code == 1
+
+
+def test_the_organisations_hooks_count_and_are_not_added_twice(signed_in, claude):
+    hooks = {event: [{"hooks": [{"command": "~/.local/bin/spendweb-push hook"}]}] for event in ("Stop", "SessionEnd")}
+    signed_in.write("../managed/claude-code/managed-settings.json", {"hooks": hooks, "allowManagedHooksOnly": True})
+    assert "after each turn of Claude Code" in signed_in.run("install", "--yes").out
+    assert json.loads(claude.read_text()) == THEIRS
+
+
+def test_doctor_notices_that_the_client_has_moved(signed_in, claude):
+    signed_in.run("install", "--yes")
+    assert signed_in.run("doctor").out.endswith("Everything works.\n")
+    signed_in.program.unlink()
+    assert "that is gone" in signed_in.run("doctor").out

@@ -1,7 +1,9 @@
 import json
+import subprocess
 from datetime import UTC, datetime
 
 import pytest
+from markdown_it import MarkdownIt
 
 from ingest.push.report import show_report
 
@@ -19,8 +21,8 @@ def test_the_report_keeps_the_columns_apart_and_names_as_text(laptop, server):
     rows = [FIGURES | {"project": "[red]shop[/]:smile:\x1b[2J"}, FIGURES | {"project": "b", "measured": NONE}]
     server.replies["spend"] = {"rows": rows, "totals": FIGURES}
     lines = [" ".join(line.split()) for line in laptop.run("report", "--by", "project").out.splitlines()]
-    assert "[red]shop[/]:smile: [2J 4 $1.21 ~$0.30 2.5M tok 12.0k tok" in lines
-    assert "b 4 – ~$0.30 2.5M tok 12.0k tok" in lines
+    assert "[red]shop[/]:smile: [2J 4 $1.21 ~$0.30 2.5M tokens 12.0k tokens" in lines
+    assert "b 4 – ~$0.30 2.5M tokens 12.0k tokens" in lines
     assert "Subscription tokens are worth $7.50 at list prices, which was not charged." in lines
 
 
@@ -40,7 +42,7 @@ def test_check_fails_when_a_budget_is_used_up(laptop, server):
     done = laptop.run("check", "--project", "shop")
     assert (done.code, server.calls[-1].query) == (1, {"project": "shop"})
     assert "$50.00 (~$2.00 estimated)" in done.out
-    assert done.out.endswith("Stopped. CI is used up.\n")
+    assert done.out.endswith("Blocked. CI is used up.\n")
 
 
 @pytest.mark.parametrize(("status", "options", "code"), [(503, [], 0), (503, ["--fail-closed"], 1), (401, [], 1)])
@@ -72,7 +74,7 @@ def test_an_outcome_takes_this_folders_latest_session_and_sends_it_first(laptop,
     server.replies["outcomes"] = {}
     monkeypatch.chdir(shop)
     laptop.run("outcome", "SHOP-12", "--failed")
-    assert [call.route for call in server.calls] == ["uploads", "uploads/u1", "outcomes"]
+    assert [call.route for call in server.calls if "device" not in call.route] == ["uploads", "uploads/u1", "outcomes"]
     assert json.loads(server.calls[-1].body) == {"task": "SHOP-12", "solved": False, "sessions": ["latest"]}
 
 
@@ -80,6 +82,35 @@ def test_status_counts_what_waits_even_when_the_server_is_away(laptop, server):
     laptop.write_session("a", "msg_a")
     laptop.run("sync")
     laptop.write_session("b", "msg_b")
-    server.replies["me"] = (503, {}, {})
+    server.replies["device"] = (503, {}, {})
     done = laptop.run("status")
-    assert (done.code, done.out.splitlines()[-1].split()) == (1, ["claude-code", "2", "1", "unknown"])
+    assert (done.code, done.out.splitlines()[-1].split()) == (1, ["Claude", "Code", "2", "1", "Not", "stated"])
+
+
+BRANCH = FIGURES | {"project": "shop", "branch": "fix", "number": 7, "scope": "everyone", "at_least": True}
+
+
+def test_a_branch_report_asks_for_the_current_branch(laptop, server, monkeypatch):
+    subprocess.run(["git", "init", "-q", "--initial-branch", "fix", "shop"], check=True)
+    monkeypatch.chdir("shop")
+    server.replies["pull-requests/branch"] = BRANCH | {"models": [FIGURES | {"model": "opus"}]}
+    lines = [" ".join(line.split()) for line in laptop.run("report", "--branch").out.splitlines()]
+    assert server.calls[-1].query == {"project": "shop", "branch": "fix"}
+    assert lines[0] == "Agent usage on fix (pull request 7) in shop"
+    assert ("Total 4 $1.21 ~$0.30 2.5M tokens 12.0k tokens" in lines, "at least" in lines[-1]) == (True, True)
+    assert json.loads(laptop.run("report", "--branch", "--json").out) == server.replies["pull-requests/branch"]
+
+
+def test_in_ci_the_branch_comes_from_the_forge_and_names_stay_text_in_markdown(laptop, server, monkeypatch):
+    monkeypatch.setenv("GITHUB_HEAD_REF", "fix")
+    hostile = "a|b <img> [x](y) @everyone #1 *z*"
+    server.replies["pull-requests/branch"] = BRANCH | {"branch": hostile, "models": [FIGURES | {"model": hostile}]}
+    html = MarkdownIt().enable("table").render(laptop.run("report", "--branch", "--markdown").out)
+    assert server.calls[-1].query["branch"] == "fix"
+    assert html.count("a|b &lt;img&gt; [x](y) @\u200beveryone #\u200b1 *z*") == 2
+    assert (html.count("<td"), ">~$0.30</td>" in html) == (12, True)
+
+
+def test_a_withheld_branch_shows_the_reason_and_no_zero(laptop, server):
+    server.replies["pull-requests/branch"] = {"project": "shop", "branch": "fix", "withheld": "People are hidden."}
+    assert laptop.run("report", "--branch", "fix").out == "Agent usage on fix in shop\nPeople are hidden.\n"

@@ -1,11 +1,13 @@
 import dataclasses
 import json
+import shutil
+import sqlite3
 import subprocess
 import sys
 
 import pytest
 
-from ingest.push import outbox
+from ingest.push import outbox, settings, state
 from ingest.sources.agents import AGENTS
 
 AWAY = (503, {"detail": "The database is away."}, {})
@@ -15,7 +17,7 @@ def test_only_changed_files_are_sent_and_many_share_a_request(laptop, server):
     for name in "abc":
         laptop.write_session(name, f"msg_{name}")
     assert "3 files" in laptop.run("sync").out
-    assert len(server.calls) == 1
+    assert len(server.to("uploads")) == 1
     assert server.take_ids() == ["msg_a", "msg_b", "msg_c"]
     laptop.write_session("b", "msg_d")
     laptop.run("sync")
@@ -27,7 +29,7 @@ def test_a_sync_with_nothing_new_still_reaches_the_server(laptop, server):
     laptop.run("sync")
     server.calls.clear()
     assert "Nothing new" in laptop.run("sync").out
-    assert [call.body for call in server.calls] == [b'{"spendweb_bundle":1}\n']
+    assert (server.to("uploads"), server.report["agents"]) == ([], ["claude-code"])
 
 
 def test_of_a_grown_file_only_the_last_part_is_sent_again(laptop, server):
@@ -41,7 +43,7 @@ def test_of_a_grown_file_only_the_last_part_is_sent_again(laptop, server):
     assert "msg_05000" not in resent
 
 
-@pytest.mark.parametrize("change", ["token", "allow-list", "first word on billing", "--all"])
+@pytest.mark.parametrize("change", ["token", "allow-list", "reader", "answer on billing", "--all"])
 def test_everything_is_sent_again_for_a_new(change, laptop, server, monkeypatch):
     laptop.write_session("a", "msg_a")
     laptop.run("sync")
@@ -58,7 +60,10 @@ def test_everything_is_sent_again_for_a_new(change, laptop, server, monkeypatch)
 
         new = dataclasses.replace(old, version=old.version + 1, reduce_file=reduce_file)
         monkeypatch.setitem(AGENTS, "claude-code", new)
-    elif change == "first word on billing":
+        server.device["sources"]["claude-code"][0] += 1
+    elif change == "reader":
+        server.device["sources"]["claude-code"][1] += 1
+    elif change == "answer on billing":
         laptop.run("login", "--billing", "metered")
     laptop.run("sync", *["--all"] * (change == "--all"))
     assert server.take_ids() == ["msg_a"]
@@ -80,7 +85,7 @@ def test_a_dry_run_prints_the_very_bytes_and_leaves_no_trace(laptop, server):
     shown = laptop.run("sync", "--dry-run").out
     assert (server.calls, set(laptop.home.rglob("*"))) == ([], before)
     laptop.run("sync")
-    assert server.calls[0].body.decode() == shown
+    assert server.to("uploads")[0].body.decode() == shown
     assert "msg_a" in shown
     assert "the secret" not in shown
 
@@ -103,7 +108,7 @@ def test_an_interrupted_sync_resumes_after_the_last_acknowledged_bundle(laptop, 
     monkeypatch.setattr(outbox, "FIRST_BUNDLE_BYTES", 1)
     for name in "abc":
         laptop.write_session(name, f"msg_{name}")
-    server.replies["uploads"] = lambda call: AWAY if server.calls else {"id": "u1"}
+    server.replies["uploads"] = lambda call: AWAY if server.to("uploads") else {"id": "u1"}
     failed = laptop.run("sync")
     assert (failed.code, "The database is away." in failed.err) == (1, True)
     first = server.take_ids()
@@ -128,7 +133,7 @@ def test_a_refused_part_holds_up_no_other_and_is_tried_again(laptop, server):
 @pytest.mark.parametrize(
     ("reply", "words"),
     [
-        ((401, {}, {}), "does not accept this token"),
+        ((401, {}, {}), "does not accept this access token"),
         ((400, {"detail": "Unknown host."}, {}), "Unknown host."),
         ((307, {}, {"Location": "/sign-in"}), "redirects to /sign-in"),
         ("Welcome to the hotel's network", "did not answer as a Spendweb server"),
@@ -153,18 +158,6 @@ def test_broken_files_and_lines_are_reported_and_stop_nothing_else(laptop, serve
     assert "a.jsonl: skipped 1 (line 2)" in done.err
     assert "rollout-1.jsonl.zst: not read" in done.err
     assert "the secret" not in done.err
-
-
-def test_excluded_folders_stay_at_home_until_they_are_let_in(laptop, server):
-    laptop.write_session("a", "msg_a", folder=laptop.home / "own/diary")
-    laptop.write_session("b", "msg_b", folder=laptop.home / "owned")
-    laptop.write_session("c", "msg_c", folder="/srv/client-x/src")
-    laptop.run("exclude", "~/own/")
-    laptop.run("sync", "--exclude", "*/client-*")
-    assert server.take_ids() == ["msg_b"]
-    laptop.run("exclude", "--remove", "own")
-    laptop.run("sync")
-    assert server.take_ids() == ["msg_a", "msg_c"]
 
 
 def test_a_worktree_and_a_deleted_subfolder_get_the_remote_without_its_credentials(laptop, server):
@@ -202,3 +195,96 @@ def test_waiting_prints_the_receipt_and_fails_with_it(laptop, server):
     server.replies["uploads/u1"] = {"state": "failed", "error": "A parser broke."}
     failed = laptop.run("sync", "--wait", "--all")
     assert (failed.code, "A parser broke." in failed.err) == (1, True)
+
+
+def test_after_a_restore_only_what_the_backup_lacks_is_sent_again(laptop, server):
+    laptop.write_session("before", "msg_before")
+    laptop.run("sync")
+    backup = server.checkpoint
+    laptop.write_session("after", "msg_after")
+    laptop.run("sync")
+    server.checkpoint = backup
+    server.calls.clear()
+    assert "restore" in laptop.run("sync").err
+    assert server.take_ids() == ["msg_after"]
+    assert (laptop.run("sync").err, server.take_ids()) == ("", [])
+
+
+def test_what_only_a_hook_sent_before_a_restore_is_sent_again(laptop, server):
+    transcript = laptop.write_session("a", "msg_a")
+    laptop.run("hook", stdin={"hook_event_name": "SessionEnd", "transcript_path": str(transcript)})
+    assert server.take_ids() == ["msg_a"]
+    laptop.run("sync")
+    assert server.take_ids() == ["msg_a"]
+
+
+def test_a_restore_in_the_middle_of_a_sync_loses_nothing(laptop, server):
+    laptop.write_session("a", "msg_a")
+    laptop.run("sync")
+    laptop.write_session("b", "msg_b")
+    server.replies["uploads"] = lambda call: setattr(server, "checkpoint", 0) or {"id": "u1"}
+    assert laptop.run("sync").code == 1
+    server.replies["uploads"] = {"id": "u1"}
+    server.calls.clear()
+    laptop.run("sync")
+    assert server.take_ids() == ["msg_a", "msg_b"]
+
+
+@pytest.mark.parametrize("server_has", ["no reader", "an older one"])
+def test_what_the_server_cannot_read_yet_waits_for_its_upgrade(server_has, laptop, server):
+    laptop.write_session("a", "msg_a")
+    versions = server.device["sources"].pop("claude-code")
+    if server_has == "an older one":
+        server.device["sources"]["claude-code"] = [versions[0] - 1, 1]
+    assert "cannot read Claude Code’s files yet" in laptop.run("sync").err
+    assert ("cannot read" in server.report["problems"][0], server.take_ids()) == (True, [])
+    server.device["sources"]["claude-code"] = versions
+    laptop.run("sync")
+    assert server.take_ids() == ["msg_a"]
+
+
+def test_the_first_releases_state_carries_over(laptop, server):
+    agent, file = AGENTS["claude-code"], laptop.write_session("a", "msg_a")
+    server.device["sources"]["claude-code"] = [agent.version, 1]
+    path = laptop.write(".local/state/spendweb/sent.sqlite3", "")
+    stamp = f"v{agent.version} {file.stat().st_size}:{file.stat().st_mtime_ns} False []"
+    with sqlite3.connect(path) as database:
+        database.executescript(state.MIGRATIONS[0])
+        destination = settings.Login(server.url, "ann-1").destination
+        database.execute("INSERT INTO files VALUES (?, ?, ?, '')", [destination, bytes(file), stamp])
+    laptop.write_session("b", "msg_b")
+    laptop.run("sync")
+    assert server.take_ids() == ["msg_b"]
+
+
+def test_format_drift_reaches_the_server_and_the_status(signed_in, server):
+    path = signed_in.write_session("a", "msg_a")
+    path.write_text(path.read_text().replace('"output_tokens": 0', '"output_tokens": 0, "dream_tokens": 5'))
+    signed_in.run("sync")
+    assert any("dream_tokens" in problem for problem in server.report["problems"])
+    assert [part["source"] for part in server.take_parts()] == ["claude-code", "format-drift"]
+    assert "dream_tokens" in signed_in.run("status").out
+
+
+@pytest.mark.skipif(not shutil.which("ssh"), reason="It needs OpenSSH.")
+@pytest.mark.parametrize(
+    ("remote", "host"),
+    [
+        ("git@work:acme/shop.git", "git.example.com"),
+        ("ssh://git@git.example.com-work/acme/shop", "git.example.com"),
+        ("git@tunnel.example.com:acme/shop.git", "tunnel.example.com"),
+        ("git@git.example.org:acme/shop.git", "git.example.org"),
+        ("https://work/acme/shop", "work"),
+    ],
+)
+def test_an_ssh_alias_gives_the_real_host(remote, host, laptop, server):
+    hosts = {"work *-work": "git.example.com", "tunnel.example.com": "127.0.0.1", "*.org": "ssh.git.example.org"}
+    laptop.write(".ssh/config", "".join(f"Host {alias}\n  HostName {real}\n" for alias, real in hosts.items()))
+    subprocess.run(["git", "init", "-q", "shop"], check=True)
+    subprocess.run(["git", "-C", "shop", "remote", "add", "origin", remote], check=True)
+    laptop.write_session("a", "msg_a", folder=laptop.home / "shop")
+    meta = {"id": "t1", "cwd": str(laptop.home / "shop"), "git": {"repository_url": remote}}
+    row = {"timestamp": "2026-06-12T12:00:00Z", "type": "session_meta", "payload": meta}
+    laptop.write(".codex/sessions/rollout-1.jsonl", json.dumps(row) + "\n")
+    laptop.run("sync")
+    assert [part["remote"] for part in server.take_parts()] == [f"{host}/acme/shop"] * 2

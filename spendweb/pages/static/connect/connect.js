@@ -1,7 +1,7 @@
-// Shows the first upload arriving, without a reload: that would lose the token, which is shown only once.
+// Shows the first upload arriving, without a reload. A reload would lose an access token, which is shown only once.
 
 const EAGER_MS = 2000;
-const IDLE_MS = 10000; // Once there are figures, each look runs a report.
+const IDLE_MS = 10000; // Once there are figures, each refresh runs a report.
 const area = document.querySelector("#arrival");
 let shown = null;
 

@@ -1,0 +1,104 @@
+"""Finds and turns off the agents' telemetry to Spendweb.
+
+Telemetry does not say which folder a request was made in, so nobody can leave an excluded folder out of it.
+"""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from ingest.push import agent_hooks, disk, hook_status
+from ingest.push.changes import Change, text_of
+from ingest.push.problems import Problem
+
+SHELL_PROFILES = (
+    ".profile",
+    ".bashrc",
+    ".bash_profile",
+    ".bash_aliases",
+    ".zshrc",
+    ".zshenv",
+    ".zprofile",
+    ".config/fish/config.fish",
+)
+_ENDPOINT = re.compile(r"\w+_OTLP_(?:[A-Z]+_)?ENDPOINT")
+
+Edit = Callable[[str, str], str]  # Takes a file's text and the server's URL.
+
+
+def senders(url: str) -> list[str]:
+    """Where telemetry to this server is set."""
+    return [str(change.path) for change in changes(url)] + out_of_reach(url)
+
+
+def changes(url: str) -> list[Change]:
+    return list(_changes(url, _personal_files()))
+
+
+def out_of_reach(url: str) -> list[str]:
+    """The settings that the client cannot change."""
+    managed: dict[Path, Edit] = dict.fromkeys(hook_status.claude_policy_files(), _edit_json)
+    managed |= dict.fromkeys(hook_status.codex_policy_files(), _edit_toml)
+    variables = [name for name, value in os.environ.items() if _ENDPOINT.fullmatch(name) and _is_at(value, url)]
+    return [str(change.path) for change in _changes(url, managed)] + [f"the variable {name}" for name in variables]
+
+
+def _personal_files() -> dict[Path, Edit]:
+    home = Path.home()
+    gemini_home = Path(os.environ.get("GEMINI_CLI_HOME") or home)
+    return {
+        agent_hooks.settings_file("claude-code"): _edit_json,
+        agent_hooks.settings_file("codex").with_name("config.toml"): _edit_toml,
+        gemini_home / ".gemini" / "settings.json": _edit_json,
+        home / ".qwen" / "settings.json": _edit_json,
+    } | {(home / name).resolve(): _edit_profile for name in SHELL_PROFILES}
+
+
+def _changes(url: str, edits: dict[Path, Edit]) -> Iterator[Change]:
+    for path, edit in edits.items():
+        try:
+            text = text_of(path)
+        except Problem:  # Nor can the agent read it.
+            continue
+        if text and url in text and (edited := edit(text, url)) != text:
+            yield Change(path, text, edited)
+
+
+def _edit_json(text: str, url: str) -> str:
+    settings = disk.parse_object(text.encode())
+    match settings:
+        case {"env": dict(env)} if any(_ENDPOINT.fullmatch(name) and _is_at(value, url) for name, value in env.items()):
+            settings["env"] = {name: value for name, value in env.items() if not name.startswith("OTEL_")}
+            settings["env"].pop("CLAUDE_CODE_ENABLE_TELEMETRY", None)
+        case {"telemetry": {"enabled": True, "otlpEndpoint": endpoint}} if _is_at(endpoint, url):
+            settings["telemetry"]["enabled"] = False
+        case _:
+            return text
+    return json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
+
+
+def _edit_toml(text: str, url: str) -> str:
+    try:
+        settings: Any = tomlkit.parse(text)
+        exporters = [name for name, value in settings["otel"].unwrap().items() if f"{url}/" in str(value)]
+    except (ValueError, KeyError, AttributeError):
+        return text
+    for name in exporters:
+        del settings["otel"][name]
+        settings["otel"][name] = "none"
+    return tomlkit.dumps(settings) if exporters else text
+
+
+def _edit_profile(text: str, url: str) -> str:
+    """Comments out the aliases that Connect offers."""
+    alias = rf"^[ \t]*alias .*{_ENDPOINT.pattern}=\W*{re.escape(url)}(?![\w.:-]).*(?<!\\)$"
+    return re.sub(alias, r"# Turned off by `spendweb-push exclude`: \g<0>", text, flags=re.MULTILINE)
+
+
+def _is_at(address: object, url: str) -> bool:
+    return isinstance(address, str) and f"{address}/".startswith(f"{url}/")
