@@ -32,7 +32,7 @@ _BLOCK_BYTES = MAX_VALUES // 2  # A block and the rest of its last line then sta
 _PADDING = " \t\r\n\x00\ufeff"  # A crash can leave a run of NULs in a file.
 _object = msgspec.json.Decoder(dict[str, Raw]).decode
 _array = msgspec.json.Decoder(list[Raw]).decode
-_lenient = json.JSONDecoder().raw_decode
+_lenient = json.JSONDecoder(parse_constant=lambda name: None).raw_decode  # NaN is an unknown number.
 
 
 class Unreadable(Exception):
@@ -162,7 +162,7 @@ def _document(text: bytes, decode: Callable[[bytes], T]) -> T:
         return decode(as_json(_only_value(text)))
     except Unreadable as reason:
         if str(reason) == TRAILING:
-            raise Refused("The file holds more than one JSON document. Upload each by itself.") from None
+            raise Refused("The file has more text after its JSON document. Upload each document by itself.") from None
         raise Refused(f"The file is {reason}.") from None
     except FAILURES:
         raise Refused(f"The file is {WRONG_SHAPE}.") from None

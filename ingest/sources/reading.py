@@ -59,6 +59,8 @@ def reduce_upload(stream: BinaryIO, skipped: Skipped) -> Iterator[Part]:
         return
     if skipped:
         raise Refused(f"The file has nothing readable: it has a {streams.LINE_TOO_LONG}.")
+    if filled == 1 and (only_line := b"".join(opening)).lstrip().startswith(b"{"):
+        document_fields(only_line)  # Names the cause if it is damaged.
     raise Refused(_unknown_kind() if filled else "The file is empty.")
 
 

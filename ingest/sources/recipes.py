@@ -19,6 +19,18 @@ def otlp_variables(url: str, token: str) -> dict[str, str]:
     return {"OTEL_EXPORTER_OTLP_ENDPOINT": url, "OTEL_EXPORTER_OTLP_HEADERS": f"Authorization=Bearer {token}"}
 
 
+def gemini_variables(prefix: str, url: str, token: str) -> dict[str, str]:
+    """For Gemini CLI and its forks, which name the same settings under their own prefix."""
+    settings = {
+        "ENABLED": "true",
+        "TARGET": "local",
+        "OTLP_PROTOCOL": "http",
+        "LOG_PROMPTS": "false",
+        "OTLP_ENDPOINT": url,
+    }
+    return {f"{prefix}_TELEMETRY_{name}": value for name, value in settings.items()} | otlp_variables(url, token)
+
+
 def as_json(settings: object) -> str:
     return json.dumps(settings, indent=2)
 

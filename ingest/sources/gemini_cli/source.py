@@ -13,7 +13,7 @@ from ingest.sources.gemini_cli.identity import AGENT
 from ingest.sources.gemini_cli.normalise import normalise
 from ingest.sources.gemini_cli.reduce import VERSION, Row, reduce_document, reduce_lines
 from ingest.sources.parts import Part, Skipped
-from ingest.sources.recipes import SHELL_PROFILE, Recipe, as_alias, otlp_variables
+from ingest.sources.recipes import SHELL_PROFILE, Recipe, as_alias, gemini_variables
 from ingest.sources.streams import file_document, file_lines
 
 
@@ -53,19 +53,12 @@ def recognises_document(fields: Fields) -> bool:
 
 
 def recipe(url: str, token: str) -> Recipe:
-    variables = {
-        "GEMINI_TELEMETRY_ENABLED": "true",
-        "GEMINI_TELEMETRY_TARGET": "local",
-        "GEMINI_TELEMETRY_OTLP_PROTOCOL": "http",
-        "GEMINI_TELEMETRY_LOG_PROMPTS": "false",
-        "GEMINI_TELEMETRY_OTLP_ENDPOINT": url,
-    }
     return Recipe(
         "Gemini CLI",
         "system instructions and -p prompts",
         "Gemini CLI sends its system instructions, and a prompt given with -p, even with prompt logging off. "
         "Telemetry adds the router and search calls that chat files lack, and shows how you signed in.",
-        ((SHELL_PROFILE, as_alias("gemini", variables | otlp_variables(url, token))),),
+        ((SHELL_PROFILE, as_alias("gemini", gemini_variables("GEMINI", url, token))),),
     )
 
 

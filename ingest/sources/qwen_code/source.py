@@ -9,6 +9,7 @@ from ingest.sources.finding import LINES, configured, distinct, files_under
 from ingest.sources.qwen_code.identity import AGENT
 from ingest.sources.qwen_code.normalise import normalise
 from ingest.sources.qwen_code.reduce import VERSION, Row, reduce_lines
+from ingest.sources.recipes import SHELL_PROFILE, Recipe, as_alias, gemini_variables
 from ingest.sources.streams import file_lines
 
 VARIABLES = ("QWEN_HOME", "QWEN_RUNTIME_DIR")
@@ -28,6 +29,15 @@ def recognises(fields: Fields) -> bool:
     return "systemPayload" in fields or "parts" in top_level(bytes(fields.get("message", b"{}")))
 
 
+def recipe(url: str, token: str) -> Recipe:
+    return Recipe(
+        "Qwen Code",
+        "tool arguments",
+        "Qwen Code sends tool arguments even with prompt logging off. Its chat files already have every call.",
+        ((SHELL_PROFILE, as_alias("qwen", gemini_variables("QWEN", url, token))),),
+    )
+
+
 SOURCE = Agent(
     name=AGENT,
     title="Qwen Code",
@@ -40,4 +50,6 @@ SOURCE = Agent(
     reduce_file=lambda path, skipped: reduce_lines(file_lines(path, skipped), skipped),
     formats=(JsonLines(recognises, reduce_lines),),
     location="~/.qwen/projects",
+    has_telemetry=True,
+    recipe=recipe,
 )

@@ -158,11 +158,12 @@ def test_each_limit_refuses(module, limit, content, monkeypatch):
         (b"SQLite format 3\x00SECRET", "database"),
         (b'[{"SECRET": 1}]', "not recognised"),
         (jsonl(*SAMPLES["pi"]).replace(b"\n", b"\r"), "CR alone"),
+        (b'{"id": "T-1", "messages": ["SECRET",]}', "not valid JSON"),
         (b"PK\x03\x04SECRET", "archive"),
         (gzip.compress(GOOD)[:-12], "cut short"),
         (zstandard.compress(GOOD)[:-3], "cut short"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_refusal_names_the_cause_and_quotes_nothing(content, cause):
     with pytest.raises(Refused, match=cause) as refusal:
