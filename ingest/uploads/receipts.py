@@ -26,7 +26,8 @@ def receipt(upload: Upload) -> dict[str, Any]:
         "state": State.REFUSED if upload.refusal else _state(chunk.state for chunk in chunks),
         **{name: sum(getattr(chunk, name) for chunk in chunks) for name in COUNTS},
         "skipped": list(skipped.values()),
-        "error": upload.refusal or next((chunk.error for chunk in chunks if chunk.state == State.FAILED), None),
+        "error": upload.refusal or next((chunk.error for chunk in chunks if chunk.error), None),
+        "interrupted": upload.was_interrupted,
     }
 
 

@@ -1,6 +1,8 @@
 """An admin's corrections: which requests a void covers, making and undoing one, and accepting held requests."""
 
 from datetime import datetime, time, timedelta, tzinfo
+from functools import reduce
+from operator import add
 from typing import Any
 from uuid import UUID
 
@@ -20,17 +22,25 @@ from ingest.uploads.parse import parse
 from spendweb.audit.log import record
 
 FILTERS = ("upload_id", "user", "token_id", "session", "agent", "model", "first_day", "last_day", "only_held")
+TOKENS = reduce(add, map(F, TOKEN_CLASSES))
+MAX_REASON = 500
 NO_FILTER = "Say which usage to void: an upload, or a person, access token, session, agent, model or dates."
 NO_MATCH = "No usage matches. Check the filters and the dates."
 STILL_WAITING = "This upload is still being counted. Try again in a moment."
 
 
-def matching(void: Void, zone: tzinfo) -> tuple[QuerySet[Request], QuerySet[ExcludedRequest]]:
-    """The requests that match now: those that count, and those that are held or voided already."""
+def check(void: Void) -> None:
     if not any(getattr(void, name) for name in FILTERS):
         raise ValidationError(NO_FILTER)
+    if not all(day is None or 1970 <= day.year < 2200 for day in (void.first_day, void.last_day)):
+        raise ValidationError("Enter dates between 1970 and 2199.")
     if void.first_day and void.last_day and void.last_day < void.first_day:
         raise ValidationError("The last day cannot be before the first.")
+
+
+def matching(void: Void, zone: tzinfo) -> tuple[QuerySet[Request], QuerySet[ExcludedRequest]]:
+    """The requests that match now: those that count, and those that are held or voided already."""
+    check(void)
     narrowed: dict[str, Any] = {"user": void.user_id, "token_id": void.token_id, "agent": void.agent}
     found = Q(**{name: value for name, value in narrowed.items() if value})
     if void.upload_id:
@@ -49,21 +59,19 @@ def matching(void: Void, zone: tzinfo) -> tuple[QuerySet[Request], QuerySet[Excl
 
 
 @transaction.atomic
-def create(void: Void, zone: tzinfo, *, now: datetime, actor: Any) -> Void:
+def create(void: Void, zone: tzinfo, *, now: datetime, actor: Any, must_match: bool = True) -> Void:
     """Requests that another void covers already are covered by this one too, so undoing either leaves them out."""
     void.reason, void.created_at, void.created_by = void.reason.strip(), now, actor
     if not void.reason:
         raise ValidationError("Give a reason for voiding this usage.")
     counted, excluded = matching(void, zone)
-    tokens = sum(map(F, TOKEN_CLASSES[1:]), F(TOKEN_CLASSES[0]))  # type: ignore[arg-type]
     for requests in (counted, excluded.filter(void_ids=[])):
-        sums = requests.aggregate(calls=Sum("requests", default=0), tokens=Sum(tokens, default=0))
+        sums = requests.aggregate(calls=Sum("requests", default=0), tokens=Sum(TOKENS, default=0))
         void.requests, void.tokens = void.requests + sums["calls"], void.tokens + sums["tokens"]
     void.save()
-    if not start_job(Job.Kind.VOID, (counted, excluded), void=void.pk).total:  # type: ignore[arg-type]
+    if not start_job(Job.Kind.VOID, (counted, excluded), void=void.pk).total and must_match:  # type: ignore[arg-type]
         raise ValidationError(NO_MATCH)
-    filters = {name: getattr(void, name) for name in FILTERS if getattr(void, name)}
-    record(actor, "usage", "void", void, after={"reason": void.reason, **filters})
+    record(actor, "usage", "void", void, after={"reason": void.reason, **_given(void)})
     return void
 
 
@@ -79,13 +87,18 @@ def undo(void: Void, *, now: datetime, actor: Any) -> None:
 
 
 @transaction.atomic
-def accept(held: QuerySet[ExcludedRequest], *, actor: Any) -> int:
-    """Count these held requests after all. Returns how many there are."""
-    count = start_job(Job.Kind.ACCEPT, [held]).total  # type: ignore[list-item]
+def accept(filters: Void, zone: tzinfo, *, actor: Any) -> None:
+    """Count the held requests that such a void would match."""
+    filters.only_held = True
+    _, held = matching(filters, zone)
+    count = start_job(Job.Kind.ACCEPT, [held.filter(void_ids=[])]).total  # type: ignore[list-item]
     if not count:
-        raise ValidationError("None of these requests is held any more.")
-    record(actor, "usage", "accept held requests", "Held usage", after={"requests": count})
-    return count
+        raise ValidationError("No held request matches. Check the filters.")
+    record(actor, "usage", "accept held requests", "Held usage", after={"requests": count, **_given(filters)})
+
+
+def _given(void: Void) -> dict[str, object]:
+    return {name: getattr(void, name) for name in FILTERS if getattr(void, name)}
 
 
 def _brought_by(upload_id: UUID) -> list[UUID]:

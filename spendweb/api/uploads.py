@@ -58,6 +58,7 @@ class Receipt(serializers.Serializer):
     unknown_counts = serializers.IntegerField(help_text="Requests whose token counts are missing or incomplete.")
     skipped = SkippedLines(many=True)
     error = serializers.CharField(allow_null=True)
+    interrupted = serializers.BooleanField(help_text="It was refused only because the connection broke.")
 
 
 class Uploads(APIView):

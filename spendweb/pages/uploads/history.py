@@ -1,38 +1,39 @@
-"""Receipts, refusals and failures. When an upload came tells when its sender works, so it is as private as usage."""
+"""Receipts, refusals and failures. An upload's time shows when its sender works, so it is as private as usage."""
 
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.contrib import messages
-from django.db import transaction
+from django.core.exceptions import ValidationError
 from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_safe
 
 from ingest.sources.registry import SOURCES
-from ingest.uploads.models import Piece, Route, State, Upload
-from ingest.uploads.receipts import receipt, with_receipts
+from ingest.uploads.models import Route, State, Upload, UploadChunk
+from ingest.uploads.receipts import failed_uploads, receipt, with_receipts
 from ingest.uploads.store import retry
 from spendweb.accounts.models import User
 from spendweb.audit.log import record
 from spendweb.connectors.otlp_refusals import strangers_were_refused
 from spendweb.jobs.wake import wake
-from spendweb.pages.accounts.guards import signed_in
-from spendweb.pages.ui.zone import organisation_of
-from spendweb.reports.viewer import Viewer
+from spendweb.pages.accounts.guards import admin_required, signed_in
+from spendweb.pages.ui.changes import Change, change_button, saves_changes
+from spendweb.pages.ui.viewer import viewer_of
 
 PAGE_SIZE = 50
-FAILED = Q(pk__in=Piece.objects.filter(state=State.FAILED).values("upload_id"))
-REFUSED = ~Q(refusal="")
+FAILED = Q(pk__in=UploadChunk.objects.filter(state=State.FAILED).values("upload_id"))
+REFUSED = ~Q(refusal="") & Q(was_interrupted=False)
 VIEWS = {
     "all": ("All", Q()),
     "files": ("Files", Q(route__in=[Route.FILE, Route.PAGE])),
     "telemetry": ("Telemetry", Q(route=Route.OTLP)),
     "refused": ("Refused", REFUSED),
+    "interrupted": ("Interrupted", ~Q(refusal="") & Q(was_interrupted=True)),
     "failed": ("Failed", FAILED),
 }
 
@@ -49,7 +50,7 @@ class Choice(forms.Form):
 @require_safe
 def history(request: HttpRequest) -> HttpResponse:
     user, choice = signed_in(request), Choice(request.GET)
-    viewer = Viewer.of(user, organisation=organisation_of(request))
+    viewer = viewer_of(request)
     choice.is_valid()  # A choice that makes no sense is left out, which shows the newest of all.
     show, before = choice.cleaned_data.get("show") or "all", choice.cleaned_data.get("before")
     visible = Upload.objects.filter(viewer.owners())
@@ -63,7 +64,7 @@ def history(request: HttpRequest) -> HttpResponse:
         "names_senders": viewer.reads_everything,
         "is_newest": before is None,
         "older": uploads[PAGE_SIZE - 1].received_at.isoformat() if len(uploads) > PAGE_SIZE else "",
-        "failed": visible.filter(FAILED).count(),
+        "failed": failed_uploads() if user.is_admin else visible.filter(FAILED).count(),
         "strangers": user.is_admin and strangers_were_refused(),
     }
     if user.is_admin and not viewer.sees_people:
@@ -71,32 +72,49 @@ def history(request: HttpRequest) -> HttpResponse:
     return render(request, "uploads/history.html", context)
 
 
-@require_POST
+class Retry(Change):
+    """Its subject is the uploads to retry."""
+
+    def apply(self) -> str:
+        count = retry(self.subject)
+        if not count:
+            raise ValidationError("There is no failed upload to retry.")
+        record(self.actor, "uploads", "retry uploads", "Failed uploads", after={"uploads": count})
+        wake("uploads.digest")
+        return f"Queued again: {count:,} upload{pluralize(count)}. Any that fail again come back to this list."
+
+
+@saves_changes
 def retry_upload(request: HttpRequest, pk: UUID) -> HttpResponse:
     user = signed_in(request)
-    upload = get_object_or_404(Upload.objects.all() if user.is_admin else Upload.objects.filter(user=user), pk=pk)
-    with transaction.atomic():
-        if retry(Upload.objects.filter(pk=upload.pk)):
-            record(user, "uploads", "retry upload", upload)
-            wake("uploads.digest")
-            messages.success(request, "The upload is queued again. If it fails again, it comes back to this list.")
-        else:
-            messages.info(request, "Nothing of that upload has failed.")
-    return redirect(f"{reverse('uploads')}?show=failed")
+    own = Upload.objects.all() if user.is_admin else Upload.objects.filter(user=user)
+    return _retry(request, own.filter(pk=get_object_or_404(own, pk=pk).pk))
+
+
+@admin_required
+@saves_changes
+def retry_all(request: HttpRequest) -> HttpResponse:
+    return _retry(request, Upload.objects.filter(FAILED))
+
+
+def _retry(request: HttpRequest, uploads: QuerySet[Upload]) -> HttpResponse:
+    return change_button(request, Retry, uploads, back=f"{reverse('uploads')}?show=failed")
 
 
 def _row(upload: Upload, user: User) -> dict[str, Any]:
     titles = [SOURCES[name].title for name in upload.sources.split(", ") if name in SOURCES]
+    found = receipt(upload)
     return {
         "upload": upload,
         "sources": ", ".join(titles) if upload.route in (Route.FILE, Route.PAGE) else "",
-        "receipt": receipt(upload),
+        "receipt": found,
+        "may_void": user.is_admin and (found["new"] or found["updated"]),
         "may_retry": user.is_admin or upload.user_id == user.pk,
     }
 
 
 def _without_names(hidden: QuerySet[Upload]) -> dict[str, Any]:
-    """An admin must still be able to mend things. Ids are random, so their order tells no times."""
+    """An admin must still be able to fix failures. Ids are random, so their order reveals no times."""
     failures = with_receipts(hidden.filter(FAILED).order_by("pk"))[:PAGE_SIZE]
     refusals = hidden.filter(REFUSED).values("refusal").annotate(count=Count("pk")).order_by("-count", "refusal")
     return {

@@ -1,17 +1,17 @@
-"""What a person's uploads have come to, so that sending usage ends in a number."""
+"""A person's usage so far, which is shown after they have sent some."""
 
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
 from django.urls import reverse
 
-from ingest.uploads.models import Piece, State
+from ingest.uploads.models import State, UploadChunk
 from spendweb.accounts.models import User
 from spendweb.reports.figures import Figures
 from spendweb.reports.periods import EARLIEST_DAY, LATEST_DAY, Period
 from spendweb.reports.query import run_report
 from spendweb.reports.spec import ReportQuery
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import Viewer
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Outcome:
 
 
 def outcome_of(user: User) -> Outcome:
-    is_pending = Piece.objects.filter(state=State.WAITING, user=user).exists()
+    is_pending = UploadChunk.objects.filter(state=State.WAITING, user=user).exists()
     viewer = Viewer.of(user)
     query = ReportQuery.over(Period(EARLIEST_DAY, LATEST_DAY), viewer.zone, "day", user=[user.pk])
     report = run_report(query, viewer, labels=False)

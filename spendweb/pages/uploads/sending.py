@@ -1,4 +1,4 @@
-"""The upload page. Its script posts each file as a raw body, which is reduced as it streams and never spooled."""
+"""The upload page. Its script posts each file as a raw body, which is reduced as it streams and never written to disk."""
 
 from uuid import UUID
 
@@ -13,6 +13,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from ingest.records import Billing
 from ingest.sources.parts import Refused, Skipped, TooLarge
 from ingest.sources.reading import reduce_upload
+from ingest.sources.registry import SOURCES
 from ingest.sources.streams import MAX_FILE_BYTES
 from ingest.uploads.models import Route, Upload
 from ingest.uploads.receipts import receipt, with_receipts
@@ -25,20 +26,22 @@ from spendweb.pages.uploads.outcome import outcome_of
 class BillingForm(forms.Form):
     billing = forms.TypedChoiceField(
         label="How is the agent paid for?",
-        help_text="Used only where a file does not show the sign-in itself.",
+        help_text="Used only for requests whose file does not show it.",
         widget=forms.RadioSelect,
         coerce=Billing,
         choices=[
-            (Billing.METERED.value, "By the token: an API key or a cloud account"),
-            (Billing.SUBSCRIPTION.value, "By a subscription, such as Claude Max or ChatGPT Pro"),
-            (Billing.UNKNOWN.value, "It varies, or I don’t know: settle it later"),
+            (Billing.METERED.value, "Pay per use: an API key or a cloud account"),
+            (Billing.SUBSCRIPTION.value, "A subscription, such as Claude Max or ChatGPT Pro"),
+            (Billing.UNKNOWN.value, "It varies, or I don’t know yet"),
         ],
     )
 
 
 @require_safe
 def upload_page(request: HttpRequest) -> HttpResponse:
-    return render(request, "uploads/upload.html", {"form": BillingForm(), "max_gib": MAX_FILE_BYTES // 2**30})
+    sources = [source for source in SOURCES.values() if source.formats and source.location]
+    context = {"form": BillingForm(), "max_gib": MAX_FILE_BYTES // 2**30, "sources": sources}
+    return render(request, "uploads/upload.html", context)
 
 
 # Not POST, for which the CSRF check would parse a form out of the body.

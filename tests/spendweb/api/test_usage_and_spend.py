@@ -6,7 +6,7 @@ import pytest
 from django.db import OperationalError
 
 from ingest.uploads.digest import digest_waiting
-from ingest.uploads.models import Piece, Upload
+from ingest.uploads.models import Upload, UploadChunk
 from spendweb.accounts.models import Organisation
 from spendweb.audit.models import Entry
 from tests.factories import bearer, person, sonnet_card
@@ -72,7 +72,7 @@ def test_reported_usage_is_pending_and_then_priced(client, headers):
 def test_one_bad_record_refuses_all_and_is_named(client, headers, change, named):
     reply = post(client, headers, RECORD, RECORD | change)
     assert (reply.status_code, named in reply.json()["detail"]) == (400, True)
-    assert (Piece.objects.count(), Upload.objects.get().refusal) == (0, reply.json()["detail"])
+    assert (UploadChunk.objects.count(), Upload.objects.get().refusal) == (0, reply.json()["detail"])
 
 
 @pytest.mark.parametrize(
@@ -97,9 +97,9 @@ def test_filters_take_names_and_a_remote_has_one_project(client, headers):
     digest_waiting()
     counts = [
         spend(client, headers, project=name).json()["totals"]["requests"]
-        for name in ("git.example.com/acme/shop", "Unassigned", "none")
+        for name in ("git.example.com/acme/shop", "Unassigned")
     ]
-    assert counts == [2, 1, 0]
+    assert (counts, spend(client, headers, project="none").status_code) == ([2, 1], 400)
     assert spend(client, headers, user="ANN@example.com").json()["totals"]["requests"] == 3
 
 
@@ -154,6 +154,6 @@ def test_an_absent_database_asks_the_sender_to_retry(client, headers, monkeypatc
     def away(*_):
         raise OperationalError
 
-    monkeypatch.setattr("spendweb.api.access.authenticate", away)
+    monkeypatch.setattr("spendweb.accounts.tokens.authenticate", away)
     reply = post(client, headers, RECORD)
     assert (reply.status_code, reply["Retry-After"]) == (503, "5")

@@ -3,6 +3,8 @@
 import { droppedFiles } from "./files.js";
 
 const POLL_MS = 700;
+const RETRY_MS = 2000;
+const TRIES = 3;
 const form = document.querySelector("#upload");
 const picker = form.querySelector("input[type=file]");
 const drop = form.querySelector(".drop");
@@ -13,12 +15,15 @@ const receipts = document.querySelector("#receipts");
 const tally = document.querySelector("#tally");
 const outcome = document.querySelector("#outcome");
 
+// The file is not at fault: the connection broke, or the server is busy or away.
+class Interrupted extends Error {}
+
 let chosen = [];
 let busy = false;
 
 const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const count = (number) => `${number.toLocaleString("en")} file${number === 1 ? "" : "s"}`;
-const pause = () => new Promise((resolve) => setTimeout(resolve, POLL_MS));
+const pause = (ms = POLL_MS) => new Promise((resolve) => setTimeout(resolve, ms));
 
 function choose(files) {
   chosen = files;
@@ -63,12 +68,13 @@ form.addEventListener("submit", async (event) => {
   for (const [index, { file, status }] of rows.entries()) {
     tally.textContent = `Sending ${index + 1} of ${count(rows.length)}`;
     try {
-      const { receipt } = await send(file, billing, status);
+      const { receipt } = await sendWithRetries(file, billing, status);
       accepted += 1;
       status.replaceChildren(element("span", { className: "badge", textContent: "Waiting" }));
       followed = followed.then(() => follow(receipt, status));
     } catch (error) {
-      status.replaceChildren(element("span", { className: "badge bad", textContent: "Refused" }), " ", error.message);
+      const badge = error instanceof Interrupted ? ["badge warn", "Interrupted"] : ["badge bad", "Refused"];
+      status.replaceChildren(element("span", { className: badge[0], textContent: badge[1] }), " ", error.message);
     }
   }
   tally.textContent = `${accepted} of ${count(rows.length)} accepted`;
@@ -91,6 +97,17 @@ function addRow(file) {
   return { file, status };
 }
 
+async function sendWithRetries(file, billing, status) {
+  for (let tried = 1; ; tried += 1) {
+    try {
+      return await send(file, billing, status);
+    } catch (error) {
+      if (!(error instanceof Interrupted) || tried === TRIES) throw error;
+      await pause(RETRY_MS);
+    }
+  }
+}
+
 function send(file, billing, status) {
   const bar = element("progress", { max: 1, value: 0, ariaLabel: `Sending ${file.name}` });
   status.replaceChildren(bar);
@@ -101,16 +118,19 @@ function send(file, billing, status) {
     request.setRequestHeader("X-CSRFToken", form.elements.csrfmiddlewaretoken.value);
     request.responseType = "json";
     request.upload.onprogress = (progress) => (bar.value = progress.loaded / (progress.total || 1));
-    request.onerror = () => reject(new Error("The file changed or the connection broke. Choose it again."));
-    request.onload = () => (request.status === 202 ? resolve(request.response) : reject(new Error(problem(request))));
+    request.onerror = () => reject(new Interrupted("The file changed or the connection broke. Choose it again."));
+    request.onload = () => (request.status === 202 ? resolve(request.response) : reject(problem(request)));
     request.send(file);
   });
 }
 
-function problem(request) {
-  if (request.response?.detail) return request.response.detail;
-  if (request.status === 413) return "A proxy in front of the server does not take a file this large.";
-  return request.status >= 500 ? "The server is not available. Try again." : "You are signed out. Reload the page.";
+function problem({ status, response }) {
+  if ([408, 429].includes(status) || status >= 500) {
+    return new Interrupted("The server is busy or not available. Choose the file again.");
+  }
+  if (response?.detail) return new Error(response.detail);
+  if (status === 413) return new Error("A proxy in front of the server does not take a file this large.");
+  return new Error("You are signed out. Reload the page.");
 }
 
 // Shows a fragment, and fetches it again for as long as it says that a worker is not done.

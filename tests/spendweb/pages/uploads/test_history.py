@@ -11,7 +11,7 @@ from ingest.uploads.digest import digest_waiting
 from ingest.uploads.models import Route, State, Upload
 from ingest.uploads.store import refuse
 from spendweb.accounts.models import Organisation
-from spendweb.api.uploads import receive
+from spendweb.receiving import receive
 from tests.factories import JUNE, person
 from tests.support.exports import chat, reduced, traces
 
@@ -23,7 +23,7 @@ def failed():
     """Bo's failed upload. Bo also has a refusal."""
     bo = person("bo@example.com")
     upload = receive(bo, reduced(traces(chat()), JSON), Skipped(), route=Route.FILE, name="bos-file")
-    upload.pieces.update(state=State.FAILED, error="KeyError in write.")
+    upload.chunks.update(state=State.FAILED, error="KeyError in write.")
     refuse(bo.pk, Route.FILE, "The file is empty.", "bos-empty-file")
     Upload.objects.update(received_at=JUNE)
     return upload
