@@ -24,7 +24,9 @@ WITH RECURSIVE oldest AS (
         WHERE state = 'waiting' AND user_id > oldest.user_id ORDER BY user_id, id LIMIT 1
     ) next
 )
-SELECT * FROM oldest WHERE user_id NOT IN (SELECT (arguments->>'into')::bigint FROM ledger_job WHERE kind = 'merge')
+SELECT * FROM oldest WHERE user_id NOT IN (
+    SELECT (arguments->>'into')::bigint FROM ledger_job WHERE kind = 'merge' AND position <> '{}' AND error = ''
+)
 """
 LOCK = f"SELECT id FROM unnest(%s::int[]) id WHERE pg_try_advisory_lock({PERSON_LOCKS}, id)"
 UNLOCK = f"SELECT pg_advisory_unlock({PERSON_LOCKS}, id) FROM unnest(%s::int[]) id"

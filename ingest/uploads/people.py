@@ -1,7 +1,7 @@
 """The jobs that merge and erase people's usage. Uploads that were acknowledged before are counted first."""
 
 from django.contrib.auth import get_user_model
-from django.db.models import Exists, OuterRef, Sum
+from django.db.models import Exists, Max, OuterRef, Sum
 
 from ingest.ledger import erase_people
 from ingest.ledger.jobs import STEP_REQUESTS, advance
@@ -15,7 +15,8 @@ def follow_up(user_ids: set[int]) -> None:
     """Queue the job for each of these people who was merged or erased, also again after an upload that came late."""
     gone = get_user_model().objects.filter(pk__in=user_ids, is_erased=True).values_list("pk", "merge__into")
     for user_id, into_id in gone:
-        kind, into = (Job.Kind.MERGE, {"into": into_id}) if into_id else (Job.Kind.ERASE, {})
+        last_chunk = UploadChunk.objects.aggregate(pk=Max("pk", default=0))["pk"]
+        kind, into = (Job.Kind.MERGE, {"into": into_id, "last_chunk": last_chunk}) if into_id else (Job.Kind.ERASE, {})
         if not Job.objects.filter(kind=kind, arguments__user=user_id, position={}).exists():
             total = PersonDayRollup.objects.filter(user_id=user_id).aggregate(n=Sum("entries", default=0))["n"]
             Job.objects.create(kind=kind, arguments={"user": user_id, **into}, total=total)
@@ -25,11 +26,12 @@ def merge_step(job: Job) -> bool:
     former_id, into_id = job.arguments["user"], job.arguments["into"]
 
     def work() -> bool:
-        if _must_wait(former_id):
+        earlier = UploadChunk.objects.filter(user_id=into_id, state=State.WAITING, pk__lte=job.arguments["last_chunk"])
+        if _must_wait(former_id) or (not job.position and earlier.exists()):
             return False
         moved = move_some(former_id, into_id)
         if moved or _move_uploads(former_id, into_id):
-            advance(job, moved)
+            advance(job, moved, is_started=True)
         else:
             job.delete()
             follow_up({into_id})

@@ -1,4 +1,4 @@
-"""The upload page. Its script posts each file as a raw body, which is reduced as it streams and never written to disk."""
+"""The upload page. Its script posts each file as a raw body, which is reduced as it arrives and never stored."""
 
 from uuid import UUID
 

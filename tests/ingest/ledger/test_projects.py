@@ -6,6 +6,7 @@ from django.core.exceptions import ValidationError
 from ingest.ledger import projects
 from ingest.ledger.models import Project, Request
 from ingest.records import SessionFacts
+from ingest.sources.remotes import host_and_path
 from tests.factories import JUNE, observation, person, record
 
 pytestmark = pytest.mark.django_db
@@ -76,3 +77,35 @@ def test_a_merge_and_a_rename_hold_for_later_usage():
     assert {projects.find(name) for name in ("Web shop", "store", "git@git.example.com:acme/shop.git")} == {shop}
     with pytest.raises(ValidationError, match="into itself"):
         projects.merge(shop, store)
+
+
+def test_every_former_name_keeps_leading_to_the_project():
+    record(person(), observation(project="first"))
+    project = Project.objects.get()
+    for name in ("second", "third"):
+        projects.rename(project, name)
+        record(person(), observation(project="second"))
+    projects.add_rule("/elsewhere/*", project)
+    assert {row.place.project for row in Request.objects.all()} == {Project.objects.get()}
+    assert [projects.find(name) for name in ("first", "second", "third", "fourth")] == [project] * 3 + [None]
+    record(person(), observation(project="other"))
+    with pytest.raises(ValidationError, match="has or had this name"):
+        projects.rename(Project.objects.get(name="other"), "second")
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ("git@github.com:Acme/Shop.git", "https://github.com/acme/shop", "GitHub.com/ACME/shop"),
+        ("https://git.example.com/scm/pay/api.git", "ssh://git@git.example.com:7999/PAY/api.git"),
+        ("https://git.example.com/bitbucket/scm/~ann/api.git", "ssh://git@git.example.com:7999/~ann/api.git"),
+    ],
+)
+def test_one_repository_is_one_project_however_its_remote_is_spelt(spellings):
+    for spelling in spellings:
+        record(person(), observation(remote=spelling), observation(project=spelling))
+    assert {projects.find(spelling) for spelling in spellings} == {Project.objects.get()}
+
+
+def test_a_gitlab_group_called_scm_is_not_bitbuckets_prefix():
+    assert host_and_path("https://gitlab.com/scm/tools/cli") == "gitlab.com/scm/tools/cli"

@@ -14,6 +14,8 @@ from spendweb.accounts.models import Organisation
 from spendweb.receiving import receive
 from tests.factories import JUNE, person
 from tests.support.exports import chat, reduced, traces
+from tests.support.forms import browser_of, submit
+from tests.support.pages import words
 
 pytestmark = pytest.mark.django_db
 
@@ -46,7 +48,7 @@ def test_leads_read_everyones_uploads_and_admins_retry_them(client, failed, role
 
 def test_a_member_retries_their_own(client, failed):
     client.force_login(failed.user)
-    assert "queued again" in client.post(f"/uploads/{failed.pk}/retry", follow=True).text
+    assert "Queued again" in client.post(f"/uploads/{failed.pk}/retry", follow=True).text
     digest_waiting()
     assert "1 new request" in client.get("/uploads").text
 
@@ -68,7 +70,7 @@ def test_older_uploads_are_a_page_away(client):
         for number, at in enumerate(times)
     )
     first = page_for(client, "member")
-    older = client.get("/uploads" + html.unescape(re.search('rel="next" href="(.*?)"', first)[1])).text
+    older = client.get("/uploads" + html.unescape(re.search(r'rel="next"\s+href="(.*?)"', first)[1])).text
     assert re.findall(r"file-(\d+)", first + older) == [str(number) for number in range(51)]
 
 
@@ -84,3 +86,34 @@ def test_known_requests_read_as_already_counted(client):
         digest_waiting()
     page = page_for(client, "member")
     assert "1 new request" in page and "1 request already counted" in page and "0 new" not in page
+
+
+def test_an_admin_retries_all_failed_uploads_at_once(failed):
+    other = receive(person(), reduced(traces(chat()), JSON), Skipped(), route=Route.FILE)
+    other.chunks.update(state=State.FAILED, error="KeyError in write.")
+    admin = browser_of(person("root@example.com", "admin"))
+    submit(admin, "/uploads", "/uploads/retry")
+    assert "Queued again: 2 uploads" in words(admin.get("/uploads"))
+    assert {chunk.state for upload in (failed, other) for chunk in upload.chunks.all()} == {State.WAITING}
+
+
+def test_an_upload_that_the_network_cut_is_interrupted_and_not_refused(client):
+    client.force_login(person())
+    body = b'{"type": "user"}'
+    client.generic(
+        "PUT",
+        "/upload/file?billing=metered",
+        body,
+        CONTENT_LENGTH="",
+        HTTP_TRANSFER_ENCODING="chunked",
+        **{"wsgi.input": Cut()},
+    )
+    assert "Interrupted The connection closed" in words(client.get("/uploads"))
+    assert "connection closed" not in words(client.get("/uploads?show=refused"))
+
+
+class Cut:
+    def read(self, *_):
+        raise OSError
+
+    readline = read
