@@ -1,21 +1,23 @@
 """What the routes for estimates and outcomes take and give."""
 
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
+from django.utils import timezone
 from rest_framework import serializers
 from rest_framework.request import Request
 
 from spendweb.api.spend import Figures
 from spendweb.insights.estimate import CACHES, LIMITS
 from spendweb.insights.models import LONGEST_TASK_KEY
-from spendweb.insights.solving import DEFAULT_DAYS
+from spendweb.insights.task_costs import DEFAULT_DAYS, GROUPINGS
 from spendweb.reports.periods import BadQuery, Period
+from spendweb.visibility import Viewer
 
 MOST_SESSIONS = 200
 
 
-class _Query(serializers.Serializer):
+class StrictQuery(serializers.Serializer):
     @classmethod
     def read(cls, request: Request) -> dict[str, Any]:
         form = cls(data=request.query_params)
@@ -26,7 +28,7 @@ class _Query(serializers.Serializer):
         return form.validated_data
 
 
-def _day(help_text: str) -> serializers.DateField:
+def day_field(help_text: str) -> serializers.DateField:
     def in_calendar(day: date) -> None:
         Period(day, day)
 
@@ -38,7 +40,7 @@ def _count(name: str, help_text: str, **options: Any) -> serializers.IntegerFiel
     return serializers.IntegerField(min_value=least, max_value=most, required=False, help_text=help_text, **options)
 
 
-class EstimateQuery(_Query):
+class EstimateQuery(StrictQuery):
     model = serializers.CharField(max_length=300)
     provider = serializers.CharField(max_length=200, required=False, help_text="By default the model's maker.")
     prefix = _count("prefix", "Tokens that every turn starts with. By default the median of the history.")
@@ -50,7 +52,7 @@ class EstimateQuery(_Query):
     project = serializers.CharField(
         max_length=1000, required=False, help_text="A name or git remote, whose history is used instead of your own."
     )
-    on = _day("The day whose prices apply; by default today.")
+    on = day_field("The day whose prices apply; by default today.")
 
 
 class EstimateReply(serializers.Serializer):
@@ -68,7 +70,8 @@ class EstimateReply(serializers.Serializer):
     output = serializers.IntegerField()
     prompt_tokens = serializers.IntegerField(help_text="Of all attempts, as are the output tokens.")
     output_tokens = serializers.IntegerField()
-    dearer_from_turn = serializers.IntegerField(allow_null=True, help_text="The first in a higher context band.")
+    dearer_from_turn = serializers.IntegerField(allow_null=True, help_text="The first at a long-prompt price.")
+    warning = serializers.CharField(allow_null=True, help_text="Set where a prompt is larger than the model accepts.")
     based_on_sessions = serializers.IntegerField(allow_null=True, help_text="Null where nothing was filled in.")
 
 
@@ -85,29 +88,40 @@ class OutcomeBody(serializers.Serializer):
 
 class OutcomeReply(OutcomeBody):
     awaiting_usage = serializers.ListField(
-        child=serializers.CharField(), help_text="Sessions not known yet, accepted as your usage is being digested."
+        child=serializers.CharField(),
+        help_text="Sessions not known yet, accepted as your usage is still being processed.",
     )
 
 
-class ScoresQuery(_Query):
+class RangeQuery(StrictQuery):
     def get_fields(self) -> dict[str, serializers.Field]:
         return {
-            "from": _day(f"By default {DEFAULT_DAYS} days are covered."),
-            "to": _day("Inclusive; by default today."),
-            "group_by": serializers.ChoiceField(["model", "project"], default="model"),
+            "from": day_field(f"By default {DEFAULT_DAYS} days are covered."),
+            "to": day_field("Inclusive; by default today."),
         }
+
+
+def period_of(given: dict[str, Any], viewer: Viewer) -> Period:
+    last = given.get("to") or timezone.localdate(timezone=viewer.zone)
+    return Period(given.get("from") or last - timedelta(days=DEFAULT_DAYS - 1), last)
+
+
+class ScoresQuery(RangeQuery):
+    def get_fields(self) -> dict[str, serializers.Field]:
+        return super().get_fields() | {"group_by": serializers.ChoiceField(GROUPINGS, default="model")}
 
 
 class Score(serializers.Serializer):
     name = serializers.CharField()
-    unit = serializers.CharField(help_text="usd for metered attempts, and tokens for the others.")
+    unit = serializers.CharField(help_text="usd for pay-per-use attempts, and tokens for the others.")
     tasks = serializers.IntegerField()
     solved = serializers.IntegerField()
     attempts = serializers.IntegerField()
     solve_rate = serializers.FloatField()
     solve_rate_interval = serializers.ListField(child=serializers.FloatField(), help_text="Wilson's, at 95%.")
     per_solved = serializers.CharField(allow_null=True, help_text="In the unit. Null where none was solved.")
-    on_frontier = serializers.BooleanField()
+    at_least = serializers.BooleanField(help_text="Some usage has no price or no counts, so the row is not ranked.")
+    on_frontier = serializers.BooleanField(help_text="No other row is both cheaper and more successful.")
     usage = Figures()
 
 

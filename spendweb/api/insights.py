@@ -1,7 +1,6 @@
 """Estimates, outcomes and the cost per solved task."""
 
 from dataclasses import asdict
-from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -18,15 +17,13 @@ from spendweb.accounts.models import Role
 from spendweb.api import insight_bodies as bodies
 from spendweb.api.access import token_of, viewer_of
 from spendweb.api.errors import Problem
-from spendweb.insights import outcomes, solving
-from spendweb.insights.estimate import Shape, estimate, noon, tariff_of
+from spendweb.insights import outcomes, task_costs
+from spendweb.insights.estimate import Shape, estimate, noon, size_warning, tariff_of
 from spendweb.insights.history import history, visible_projects
-from spendweb.insights.sight import Sight
-from spendweb.reports.anonymity import TooFewPeople
 from spendweb.reports.figures import plain
-from spendweb.reports.periods import BadQuery, Period
+from spendweb.reports.periods import BadQuery
 from spendweb.reports.spec import ReportQuery
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import PEOPLE_ARE_HIDDEN, Viewer
 
 SHAPE = ("prefix", "growth", "turns", "output")
 TAGS = ["insights"]
@@ -58,7 +55,8 @@ class EstimateView(APIView):
                 **asdict(shape),
                 "prompt_tokens": shape.prompt_tokens * given["attempts"],
                 "output_tokens": shape.output_tokens * given["attempts"],
-                "dearer_from_turn": found.dearer_from_turn,
+                "dearer_from_turn": found.long_prompt_from_turn,
+                "warning": size_warning(tariff.model, shape),
                 "based_on_sessions": sessions,
             }
         )
@@ -95,7 +93,7 @@ class OutcomesView(APIView):
         body.is_valid(raise_exception=True)
         task, solved, keys = (body.validated_data[name] for name in ("task", "solved", "sessions"))
         token = token_of(request)
-        sessions = outcomes.judged_by(viewer_of(request), is_admin=token.effective_role == Role.ADMIN)
+        sessions = outcomes.open_to_outcomes(viewer_of(request), is_admin=token.effective_role == Role.ADMIN)
         waiting = outcomes.record_by_keys(task, solved, keys, token.user_id, sessions, timezone.now())
         return Response({"task": task, "solved": solved, "sessions": keys, "awaiting_usage": waiting})
 
@@ -107,19 +105,12 @@ class OutcomesView(APIView):
     )
     def get(self, request: Request) -> Response:
         given, viewer = bodies.ScoresQuery.read(request), viewer_of(request)
-        last = given.get("to") or timezone.localdate(timezone=viewer.zone)
-        period = Period(given.get("from") or last - timedelta(days=solving.DEFAULT_DAYS - 1), last)
-        sight = Sight(ReportQuery.over(period, viewer.zone), viewer)
-        found, rows, withheld = solving.tries(sight), [], None
-        for unit in solving.UNITS:
-            try:
-                rows += [_score(each) for each in solving.scores(found, sight, given["group_by"], unit)]
-            except TooFewPeople as refusal:
-                withheld = str(refusal)
-        return Response({"rows": rows, "withheld": withheld})
+        tasks = task_costs.Tasks(ReportQuery.over(bodies.period_of(given, viewer), viewer.zone), viewer)
+        rows = [_score(each) for unit in task_costs.UNITS for each in tasks.scores(given["group_by"], unit)]
+        return Response({"rows": rows, "withheld": PEOPLE_ARE_HIDDEN if tasks.leaves_out_people else None})
 
 
-def _score(score: solving.Score) -> dict[str, Any]:
+def _score(score: task_costs.Score) -> dict[str, Any]:
     return {
         "name": score.label,
         "unit": score.unit,
@@ -129,7 +120,8 @@ def _score(score: solving.Score) -> dict[str, Any]:
         "solve_rate": score.rate,
         "solve_rate_interval": score.interval,
         "per_solved": _text(score.per_solved),
-        "on_frontier": score.on_frontier,
+        "at_least": score.at_least,
+        "on_frontier": score.is_best_value,
         "usage": score.figures.as_json(),
     }
 

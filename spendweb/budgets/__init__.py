@@ -1,1 +1,1 @@
-"""Budgets, the gate, alerts and their delivery."""
+"""Budgets, the budget check, alerts and their delivery."""

@@ -1,7 +1,9 @@
 """Creating, changing and deleting budgets, and setting what counts as a runaway."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
+from math import prod
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -10,11 +12,40 @@ from django.forms import model_to_dict
 from spendweb.accounts.models import User
 from spendweb.audit.log import record
 from spendweb.budgets.models import Budget, Channel, Meter, RunawayRule, Scope
+from spendweb.reports.dimensions import dimension
 from spendweb.reports.figures import plain
+from spendweb.reports.filters import NONE, names_of, parse_filters
+from spendweb.reports.periods import BadQuery
+from spendweb.visibility import Viewer
 
 AREA = "budgets"
-MEASURE = ("scope", "team", "project", "user", "meter", "limit", "period", "measured_only", "without_cache_reads")
+SCOPE_FIELDS = ("team", "project", "user")
+# Changing one of these changes what the budget measures.
+MEASURE = ("scope", *SCOPE_FIELDS, "filters", "meter", "limit", "period", "measured_only", "without_cache_reads")
+MOST_FILTERS, MOST_COMBINATIONS = 5, 200
 HIGHEST_THRESHOLD, MOST_THRESHOLDS = 1000, 10
+
+
+def read_filters(given: Mapping[str, str | Sequence[str]], viewer: Viewer) -> dict[str, list[Any]]:
+    """From names, as in `{"tag:customer": "north"}`, to what a budget stores. Raises ValidationError."""
+    given = {name.strip().lower(): values for name, values in given.items()}
+    if scoped := [name for name in SCOPE_FIELDS if name in given]:
+        raise ValidationError(f"Choose the {scoped[0]} as what the budget covers, and not as a filter.")
+    try:
+        filters = {name: list(dict.fromkeys(values)) for name, values in parse_filters(given, viewer).items()}
+    except BadQuery as problem:
+        raise ValidationError(str(problem)) from None
+    if len(filters) > MOST_FILTERS or not 0 < prod(map(len, filters.values())) <= MOST_COMBINATIONS:
+        raise ValidationError(
+            f"Use up to {MOST_FILTERS} filters, with 1 to {MOST_COMBINATIONS} combinations of values."
+        )
+    return filters
+
+
+def write_filters(filters: Mapping[str, Sequence[Any]]) -> dict[str, list[str]]:
+    """The reverse of `read_filters`."""
+    names = {name: names_of(dimension(name), values) for name, values in filters.items()}
+    return {name: [names[name][value] or NONE for value in values] for name, values in filters.items()}
 
 
 def validate(budget: Budget) -> None:
@@ -28,13 +59,13 @@ def validate(budget: Budget) -> None:
     if budget.limit <= 0:
         problems["limit"] = "The limit must be above zero."
     elif budget.meter == Meter.TOKENS and budget.limit % 1:
-        problems["limit"] = "Give a whole number of tokens."
+        problems["limit"] = "Enter a whole number of tokens."
     if budget.measured_only and budget.meter != Meter.USD:
         problems["measured_only"] = "Only a dollar budget can be set to measured only."
     if budget.without_cache_reads and budget.meter != Meter.TOKENS:
         problems["without_cache_reads"] = "Only a token budget can leave out cache reads."
     if len(budget.thresholds) > MOST_THRESHOLDS or not all(1 <= n <= HIGHEST_THRESHOLD for n in budget.thresholds):
-        problems["thresholds"] = f"Give at most {MOST_THRESHOLDS} percentages, each from 1 to {HIGHEST_THRESHOLD}."
+        problems["thresholds"] = f"Enter at most {MOST_THRESHOLDS} percentages, each from 1 to {HIGHEST_THRESHOLD}."
     if problems:
         raise ValidationError(problems)
 
@@ -42,8 +73,9 @@ def validate(budget: Budget) -> None:
 def _audited(budget: Budget) -> dict[str, object]:
     fields = {name: getattr(budget, name) for name in ("name", *MEASURE, "enforce", "thresholds", "forecast_alert")}
     return fields | {
+        "filters": write_filters(budget.filters),
         "limit": plain(Decimal(budget.limit)),
-        "channels": [channel.name for channel in budget.channels.all()],
+        "channels": list(budget.channels.values_list("name", flat=True)),
     }
 
 
@@ -56,6 +88,7 @@ def save_budget(budget: Budget, actor: User | None, channels: Iterable[Channel] 
     before = _audited(old) if old else None
     if old:
         budget.revision = old.revision + any(getattr(old, name) != getattr(budget, name) for name in MEASURE)
+        budget.runs_out_on = old.runs_out_on if budget.revision == old.revision else None
     budget.save()
     if channels is not None:
         budget.channels.set(channels)

@@ -1,24 +1,26 @@
-"""Where a week or a month is heading: each day to come is taken to be like that weekday in the last two weeks."""
+"""Where a weekly or monthly budget is heading, by the method of the Forecast page."""
 
-from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, datetime
 from decimal import Decimal
-from statistics import mean
+from functools import partial
+from itertools import accumulate
 
-from spendweb.accounts.models import Organisation
-from spendweb.budgets.history import Days, by_day
-from spendweb.budgets.models import Budget, Period
-from spendweb.budgets.readings import Reading
-from spendweb.reports import periods
-
-DAYS_LOOKED_AT = 14
-FEWEST_DAYS = 7  # From the first use on, so that every weekday has been seen.
-FEWEST_DAYS_USED = 3
+from spendweb.budgets.models import Budget, Meter, Period
+from spendweb.budgets.usage import DECIDING, BudgetUsage, counted, rows_by_budget
+from spendweb.insights.forecast.history import MIX_DAYS, PriceLevels, days_before, history_of, rest_of_day
+from spendweb.insights.forecast.method import MOST_WEEKS, trend_of
+from spendweb.reports.query import ReportQuery, Row
+from spendweb.visibility import TooFewPeople, Viewer
 
 
 @dataclass(frozen=True)
 class Forecast:
     totals: dict[date, Decimal]  # Expected by the end of each day, from today on.
+    low: Decimal  # The range of the last total.
+    high: Decimal
     crosses_on: date | None  # None if the limit holds, or is used up already.
 
     @property
@@ -30,37 +32,33 @@ def has_forecast(budget: Budget) -> bool:
     return budget.period in (Period.WEEK, Period.MONTH)
 
 
-def recent_days(
-    budget: Budget, user_id: int | None, organisation: Organisation, now: datetime
-) -> dict[int | None, Days]:
-    today = now.astimezone(organisation.zone).date()
-    days = periods.Period(today - timedelta(days=DAYS_LOOKED_AT), today - periods.ONE_DAY)
-    return by_day(budget, user_id, days, organisation)
+def forecasts(
+    usages: Sequence[BudgetUsage], viewer: Viewer, now: datetime, only_user: int | None = None
+) -> Iterator[tuple[BudgetUsage, Forecast]]:
+    """For those that have enough history. `viewer` reads that history."""
+    today = now.astimezone(viewer.zone).date()
+    budgets = {usage.budget for usage in usages if has_forecast(usage.budget)}
+    by_user = ("user",) if viewer.sees_people else ()
+
+    def rows(days: int, *group_by: str) -> dict[tuple[Budget, int | None], list[Row]]:
+        query = replace(ReportQuery.over(days_before(today, days), viewer.zone, *group_by, *by_user), only=DECIDING)
+        with suppress(TooFewPeople):
+            return {(budget, whose): own for budget, whose, own in rows_by_budget(budgets, query, viewer, only_user)}
+        return {}
+
+    daily, models = rows(7 * MOST_WEEKS, "day"), rows(MIX_DAYS, "provider", "model")
+    prices = PriceLevels(today, viewer.zone)
+    for usage in usages:
+        budget, key = usage.budget, (usage.budget, usage.user_id)
+        mix = models.get(key, []) if budget.meter == Meter.USD else []
+        trend = trend_of(history_of(daily.get(key, []), partial(counted, budget), prices.of(mix)), today)
+        if trend and usage.window.days:
+            amounts = trend.daily(usage.window.days.last, rest_of_day(now.astimezone(viewer.zone)))
+            totals = {day: _plus(usage, more) for day, more in zip(amounts, accumulate(amounts.values()), strict=True)}
+            crossings = (day for day, total in totals.items() if total >= budget.limit > usage.used)
+            rest = trend.range_of(amounts)
+            yield usage, Forecast(totals, _plus(usage, rest.low), _plus(usage, rest.high), next(crossings, None))
 
 
-def forecast_of(reading: Reading, organisation: Organisation, now: datetime) -> Forecast | None:
-    if not has_forecast(reading.budget):
-        return None
-    recent = recent_days(reading.budget, reading.user_id, organisation, now)[reading.user_id]
-    return project(reading, recent, now.astimezone(organisation.zone))
-
-
-def project(reading: Reading, recent: Days, local_now: datetime) -> Forecast | None:
-    """None without enough history."""
-    today = local_now.date()
-    used_on = [day for day, used in recent.used.items() if used]
-    if reading.window.days is None or len(used_on) < FEWEST_DAYS_USED or (today - min(used_on)).days < FEWEST_DAYS:
-        return None
-    seen = periods.Period(min(used_on), today - periods.ONE_DAY).days
-    if recent.folded:
-        usual = [(sum(recent.used.values()) + recent.folded) / len(seen)] * 7
-    else:
-        usual = [mean(recent.used.get(day, Decimal(0)) for day in seen if day.weekday() == n) for n in range(7)]
-
-    rest_of_today = 1 - Decimal(local_now.hour * 60 + local_now.minute) / (24 * 60)
-    totals, expected = {}, reading.used
-    for day in periods.Period(today, reading.window.days.last).days:
-        expected += usual[day.weekday()] * (rest_of_today if day == today else 1)
-        totals[day] = expected
-    crossings = (day for day, total in totals.items() if total >= reading.budget.limit)
-    return Forecast(totals, None if reading.has_reached(100) else next(crossings, None))
+def _plus(usage: BudgetUsage, more: float) -> Decimal:
+    return usage.used + Decimal(f"{more:.2f}")

@@ -1,4 +1,4 @@
-"""Budgets hold no figures: those are read from the ledger each time. Alerts and deliveries are an outbox."""
+"""Budgets, whose figures are read from the ledger each time, and alerts, which are stored before they are sent."""
 
 import uuid
 from decimal import Decimal
@@ -9,7 +9,10 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 
+from spendweb.encryption import EncryptedTextField
+
 CENT = Decimal("0.01")
+CHANNEL_SECRETS = ("destination", "signing_secret")  # Pages defer them, and so still open if the key is lost.
 
 
 class Scope(models.TextChoices):
@@ -46,7 +49,7 @@ class AlertKind(models.TextChoices):
 
 
 class ChannelKind(models.TextChoices):
-    MAIL = "mail", "Mail"
+    MAIL = "mail", "Email"
     APPRISE = "apprise", "Slack, Teams and others"
     WEBHOOK = "webhook", "Signed webhook"
 
@@ -69,9 +72,9 @@ def every_alert_kind() -> list[str]:
 class Channel(models.Model):
     name = models.CharField(max_length=100, unique=True)
     kind = models.CharField(max_length=20, choices=ChannelKind)
-    destination = models.TextField()  # Mail addresses, or a URL, which is a secret.
+    destination = EncryptedTextField()  # Email addresses, or a URL, which is a secret.
     label = models.TextField()  # As much of the destination as may be shown.
-    signing_secret = models.TextField(default="")
+    signing_secret = EncryptedTextField(default="")
     alert_kinds = ArrayField(models.CharField(max_length=20, choices=AlertKind), default=every_alert_kind)
     about_people = models.BooleanField(default=True)
 
@@ -88,6 +91,7 @@ class Budget(models.Model):
     team = models.ForeignKey("accounts.Team", models.CASCADE, null=True, blank=True, related_name="budgets")
     project = models.ForeignKey("ledger.Project", models.CASCADE, null=True, blank=True, related_name="budgets")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, blank=True, related_name="budgets")
+    filters = models.JSONField(default=dict, blank=True)  # By dimension: the values to which the scope is narrowed.
     meter = models.CharField(max_length=10, choices=Meter, default=Meter.USD)
     limit = models.DecimalField(max_digits=20, decimal_places=4)
     period = models.CharField(max_length=20, choices=Period, default=Period.MONTH)
@@ -98,6 +102,7 @@ class Budget(models.Model):
     forecast_alert = models.BooleanField(default=True)
     channels = models.ManyToManyField(Channel, blank=True, related_name="budgets")  # None means all.
     revision = models.PositiveIntegerField(default=0, editable=False)  # A new limit or measure may alert again.
+    runs_out_on = models.DateField(null=True, editable=False)  # By the latest forecast, kept for the list of budgets.
 
     class Meta:
         ordering = ["name", "pk"]
@@ -119,10 +124,10 @@ class Budget(models.Model):
         return f"/budgets/{self.pk}"
 
 
-class Lift(models.Model):
-    """Until then the gate lets one person, or everyone, past a budget."""
+class BudgetOverride(models.Model):
+    """Until this time, the budget does not block one person, or anyone."""
 
-    budget = models.ForeignKey(Budget, models.CASCADE, related_name="lifts")
+    budget = models.ForeignKey(Budget, models.CASCADE, related_name="overrides")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     until = models.DateTimeField()
 
@@ -154,8 +159,8 @@ class RunawayRule(models.Model):
         return cls.objects.filter(pk=1).first() or cls(pk=1)
 
 
-class Watch(models.Model):
-    """One kind of evaluation. Its row is both the lock that keeps workers apart and the record of its pace."""
+class AlertSchedule(models.Model):
+    """When one kind of alert check last ran. A worker locks the row while it runs that check."""
 
     name = models.TextField(primary_key=True)
     ran_at = models.DateTimeField(null=True)
@@ -164,13 +169,13 @@ class Watch(models.Model):
         return self.name
 
 
-class Latch(models.Model):
-    """Remembers how far something has alerted already."""
+class AlertState(models.Model):
+    """How far something has alerted already, so that it does not alert twice."""
 
     key = models.TextField(primary_key=True)
-    watch = models.ForeignKey(Watch, models.CASCADE, related_name="latches")
+    schedule = models.ForeignKey(AlertSchedule, models.CASCADE, related_name="states")
     level = models.PositiveSmallIntegerField()
-    until = models.DateTimeField(null=True)  # Without it, the latch opens as soon as its episode ends.
+    until = models.DateTimeField(null=True)  # Without it, the row goes as soon as the cause has passed.
 
     def __str__(self) -> str:
         return self.key
@@ -186,10 +191,9 @@ class Alert(models.Model):
     path = models.TextField()
     facts = models.JSONField(default=dict)
     budget = models.ForeignKey(Budget, models.SET_NULL, null=True, related_name="alerts")
-    # What the alert gives away. Privacy is applied when it is shown or sent, as the setting may have changed by then.
+    # Whose usage the alert reveals: one user's, or that of a group too small to be shown while people are hidden.
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="+")
     is_small_group = models.BooleanField(default=False)
-    is_finer_than_a_day = models.BooleanField(default=False)
 
     class Meta:
         ordering = ["-created_at", "title"]
@@ -208,7 +212,8 @@ class Delivery(models.Model):
     attempts = models.PositiveIntegerField(default=0)
     due_at = models.DateTimeField()
     sent_at = models.DateTimeField(null=True)
-    problem = models.TextField(default="")  # In our own words: a library's may quote the destination.
+    problem = models.TextField(default="")  # In our own words, because a library's may quote a secret URL.
+    reached = ArrayField(models.TextField(), default=list)  # The email addresses that a retry must leave out.
 
     class Meta:
         ordering = ["pk"]

@@ -1,4 +1,4 @@
-"""The stretch of time that a budget counts at a given moment."""
+"""The time range that a budget counts at a given moment."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -21,7 +21,7 @@ class Window:
 
 def window_at(period: str, now: datetime, zone: ZoneInfo) -> Window:
     if period in ROLLING:
-        # It ends a little ahead, so that a laptop with a fast clock cannot outrun its limit.
+        # It ends a little ahead, so that a laptop with a fast clock cannot avoid its limit.
         return Window(now.astimezone(UTC) - ROLLING[period], start_of_quarter(now) + 2 * QUARTER_HOUR)
     days = periods.Period.around(now.astimezone(zone).date(), cast(periods.Unit, period))
     return Window(*days.bounds(zone), days)

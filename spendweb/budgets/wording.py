@@ -1,11 +1,12 @@
-"""Budgets in words, for alerts, the gate and pages."""
+"""Budgets in words, for alerts, the budget check and pages."""
 
 from datetime import date
 from decimal import Decimal
 
 from spendweb.budgets.models import Budget, Meter, Period, Scope
 from spendweb.reports.figures import Figures, plain
-from spendweb.reports.wording import tokens, usd
+from spendweb.reports.filters import describe
+from spendweb.reports.wording import project, tokens, usd
 
 LONGEST_NAME = 100
 SO_FAR: dict[str, str] = {
@@ -43,15 +44,16 @@ def limit(budget: Budget) -> str:
 
 
 def covers(budget: Budget) -> str:
+    scope = "Each person" if budget.scope == Scope.EACH_PERSON else "Everyone"
     if budget.user:
-        return budget.user.display_name
-    if budget.team or budget.project:
-        return f"{budget.scope.capitalize()}: {budget.team or budget.project}"
-    return "Each person" if budget.scope == Scope.EACH_PERSON else "Everyone"
+        scope = budget.user.display_name
+    elif budget.team or budget.project:
+        scope = f"{budget.scope.capitalize()}: {project(budget.project.name) if budget.project else budget.team}"
+    return " · ".join([scope, *(f"{label}: {values}" for label, values in describe(budget.filters))])
 
 
 def dollars_apart(figures: Figures, *, measured_only: bool = False) -> str:
-    """What must stand beside any sum of dollars: its split, and what it does not cover."""
+    """How much of a sum is measured or estimated, and what it leaves out."""
     left_out = [f"{usd(figures.estimated_usd)} estimated"] if measured_only and figures.estimated_usd else []
     if figures.unpriced_tokens:
         left_out.append(f"{tokens(figures.unpriced_tokens)} unpriced tokens")

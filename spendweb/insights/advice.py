@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from spendweb.insights import measuring
+from spendweb.insights import session_metrics
 from spendweb.insights.models import Kind
 from spendweb.insights.other_rates import FlatError
 from spendweb.reports.figures import Figures
 from spendweb.reports.wording import percent, rate, tokens, usd
 
-SAME_TOKENS = "These are the same tokens at other rates: tokenizers and solve rates differ."
+SAME_TOKENS = "This prices the same tokens at other rates. Another model may need more tokens, or solve fewer tasks."
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Words:
     action: str
 
 
-_LONG, _PREFIX = (f"{count:,}" for count in (measuring.LONG_CONTEXT_TOKENS, measuring.LARGE_PREFIX_TOKENS))
+_LONG, _PREFIX = (f"{count:,}" for count in (session_metrics.LONG_CONTEXT_TOKENS, session_metrics.LARGE_PREFIX_TOKENS))
 SAVINGS = {
     Kind.UNCACHED: Words(
         "Context is sent again with no cache",
@@ -32,47 +32,47 @@ SAVINGS = {
         "The cache expired during pauses",
         "extra",
         "{requests} came after a pause longer than the cache lasts, and paid for {tokens} tokens again.",
-        "Compact or finish a session before a long break, and start afresh after one.",
+        "Compact or finish a session before a long break, and start a new one afterwards.",
     ),
     Kind.SWITCH: Words(
-        "Changing model threw the cache away",
+        "Changing the model lost the cache",
         "extra",
         "{requests} went to another model than the one before, and paid for {tokens} tokens again.",
-        "Choose the model at the start of a session, or hand the side job to a sub-agent.",
+        "Choose the model at the start of a session, or give the side task to a sub-agent.",
     ),
     Kind.LONGER_CACHE: Words(
         "Sessions with pauses would gain from the longer cache lifetime",
         "to be saved",
-        "Over {requests} on the short lifetime, it would have spared {tokens} tokens from being written again.",
+        "Over {requests} on the short lifetime, the longer one would have avoided writing {tokens} tokens again.",
         "Use the longer lifetime (1 hour at Anthropic) for these agents.",
     ),
     Kind.SHORTER_CACHE: Words(
         "Sessions without pauses would gain from the shorter cache lifetime",
         "to be saved",
-        "{requests} wrote {tokens} tokens at the long lifetime’s rate, with too few pauses to pay for it.",
+        "{requests} wrote {tokens} tokens at the long lifetime’s rate, with too few pauses to make up for it.",
         "Use the shorter lifetime (5 minutes at Anthropic) for these agents.",
     ),
     Kind.LONG_SESSION: Words(
         "Long sessions mostly resend old context",
         "for old context",
-        f"In sessions of {measuring.LONG_SESSION_TURNS} turns or more, {{requests}} resent {{tokens}} tokens "
+        f"In sessions of {session_metrics.LONG_SESSION_TURNS} turns or more, {{requests}} resent {{tokens}} tokens "
         f"beyond the first {_LONG} of each.",
         "Start a new session for each task, or compact sooner.",
     ),
     Kind.PREFIX: Words(
-        "Sessions carry a large fixed prefix",
+        "Sessions start with a large prompt",
         "for the excess",
         f"In sessions whose every prompt was over {_PREFIX} tokens, {{requests}} carried {{tokens}} tokens of excess.",
         "Trim instruction files, and switch off the tools and MCP servers that go unused.",
     ),
     Kind.BAND: Words(
-        "Requests crossed into a dearer context band",
+        "Long prompts were charged a higher price",
         "extra",
         "{requests} ({tokens} tokens) passed the prompt size from which the whole request costs more.",
         "Set the agent to compact below the model’s threshold, which its page under Prices gives.",
     ),
     Kind.FAST: Words(
-        "Fast mode was paid for",
+        "Fast mode cost extra",
         "extra",
         "{requests} ({tokens} tokens) ran in fast or priority mode.",
         "Keep fast mode for work that somebody is waiting on.",
@@ -84,8 +84,10 @@ def saving(kind: Kind, amount: Figures, longer_cache: Figures | None) -> Words:
     requests = f"{amount.requests:,} request{'' if amount.requests == 1 else 's'}"
     evidence = SAVINGS[kind].evidence.format(requests=requests, tokens=tokens(amount.tokens))
     if longer_cache and (net := longer_cache.spend_usd or longer_cache.subscription_list_value_usd):
-        basis = "For metered usage" if longer_cache.spend_usd else "At list prices"
-        evidence += f" {basis}, the longer cache lifetime would have been {'cheaper' if net > 0 else 'dearer still'}."
+        basis = "For pay-per-use usage" if longer_cache.spend_usd else "At list prices"
+        evidence += (
+            f" {basis}, the longer cache lifetime would have been {'cheaper' if net > 0 else 'even more expensive'}."
+        )
     return replace(SAVINGS[kind], evidence=evidence)
 
 
@@ -93,7 +95,7 @@ def cache(usage: Figures, amount: Figures) -> Words:
     pays = amount.spend_usd >= 0
     return Words(
         f"{percent(usage.cache_read / usage.prompt_tokens)} of prompt tokens came from the cache",
-        "saved by caching" if pays else "as writes cost more than reads saved",
+        "saved by caching" if pays else "lost, as cache writes cost more than reads saved",
         f"{tokens(usage.cache_read)} of {tokens(usage.prompt_tokens)} prompt tokens were read from the cache, "
         "among requests whose source says so.",
         "Keep the start of each prompt unchanged, and look into any fall in this share."
@@ -115,8 +117,8 @@ def flat_rate(error: FlatError) -> Words:
     flat = error.rate
     whose = f", the list rates of {flat.model}" if flat.model else ""
     return Words(
-        f"A flat, cache-blind rate would show {factor(error.factor)} the real cost",
-        "of error",
+        f"Other tools that use one flat rate would show {factor(error.factor)} this cost",
+        "difference",
         f"At {rate(flat.input_usd_per_mtok)} in and {rate(flat.output_usd_per_mtok)} out a million tokens{whose}, "
         f"ignoring the cache is off by {usd(error.cache_usd)} and ignoring the model by {usd(error.model_usd)}.",
         f"In a tool that counts at this rate, set limits to {factor(error.factor)} what you mean to spend.",

@@ -1,7 +1,7 @@
-"""A request as the pass over a session sees it, and the ways of pricing tokens that it did not really use."""
+"""The fields of a request that findings and branch costs need."""
 
-from collections.abc import Iterator
 from datetime import datetime
+from decimal import Decimal
 
 from django.db.models import QuerySet
 from msgspec import Struct
@@ -20,7 +20,10 @@ class Call(Struct, frozen=True, gc=False):
     session_id: int | None
     occurred_at: datetime
     user_id: int
+    former_user_id: int | None
     place_id: int | None
+    tag_set_id: int | None
+    branch: str
     agent: str
     provider: str
     model: str
@@ -41,6 +44,9 @@ class Call(Struct, frozen=True, gc=False):
     cache_write: int
     cache_write_long: int
     output: int
+    card_id: int | None
+    cost_usd: Decimal | None
+    list_value_usd: Decimal | None
 
     @property
     def prompt(self) -> int:
@@ -57,15 +63,14 @@ class Call(Struct, frozen=True, gc=False):
 
     @property
     def is_turn(self) -> bool:
-        """Whether it is a step of a conversation whose size is known, unlike a title, a compaction or a remainder."""
-        return not self.purpose and self.counted not in _NO_PROMPT and self.prompt > 0
+        """Whether it is one step of a conversation, of known size. Titles, compactions and sums are not."""
+        return self.requests == 1 and not self.purpose and self.counted not in _NO_PROMPT and self.prompt > 0
 
 
-def calls_of(requests: QuerySet[Request]) -> Iterator[Call]:
-    rows = requests.order_by("session_id", "occurred_at", "id").values_list(*Call.__struct_fields__)
-    return (Call(*row) for row in rows.iterator(5000))
+def calls_of(requests: QuerySet[Request], most: int | None = None) -> list[Call]:
+    return [Call(*row) for row in requests.order_by("occurred_at", "id").values_list(*Call.__struct_fields__)[:most]]
 
 
 def held_to(tariff: Tariff, card: Card) -> Tariff:
-    """The tariff with only this card, to price a part of a request or a sum of requests in their own band."""
+    """The tariff with only this card, so that a part or a sum of requests keeps their long-prompt price."""
     return replace(tariff, cards=(replace(card, above_tokens=0),)) if card.above_tokens else tariff

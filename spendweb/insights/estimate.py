@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from decimal import Decimal
-from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from ingest.ledger.models import Reason
+from pricing.book.limits import max_prompt_tokens
 from pricing.engine.book import Book
 from pricing.engine.tariff import Gap, Tariff, Usage
-from spendweb.insights.calls import Call
 
 CACHES = {"none": "No cache", "5m": "5-minute cache", "1h": "1-hour cache"}
 # The least and the most that may be asked for.
@@ -49,7 +48,7 @@ class Estimate:
 
     running_usd: Sequence[Decimal] = ()  # After each turn, with any discount.
     list_usd: Decimal | None = None
-    dearer_from_turn: int | None = None  # The first turn in a higher context band.
+    long_prompt_from_turn: int | None = None  # The first turn at a long-prompt price.
     reason: str | None = None
 
     @property
@@ -59,7 +58,7 @@ class Estimate:
 
 def estimate(tariff: Tariff, at: datetime, shape: Shape, cache: str, attempts: int = 1) -> Estimate:
     """Nothing expires within an attempt, and attempts share no cache."""
-    running, cost_usd, list_usd, sent, dearer_from_turn = [], Decimal(0), Decimal(0), 0, None
+    running, cost_usd, list_usd, sent, long_prompt_from_turn = [], Decimal(0), Decimal(0), 0, None
     for turn in range(1, shape.turns + 1):
         prompt = shape.prefix + shape.growth * turn
         price = tariff.price(_turn(tariff, cache, sent, prompt - sent, shape.output), at)
@@ -68,12 +67,23 @@ def estimate(tariff: Tariff, at: datetime, shape: Shape, cache: str, attempts: i
                 return Estimate(reason=f"No rate is published for a {CACHES[cache]}")
             return Estimate(reason=Reason(price.gap or Gap.MODEL).label)
         if price.card.above_tokens:
-            dearer_from_turn = dearer_from_turn or turn
+            long_prompt_from_turn = long_prompt_from_turn or turn
         cost_usd += price.cost_usd
         list_usd += price.list_usd
         running.append(cost_usd * attempts)
         sent = prompt
-    return Estimate(running, list_usd * attempts, dearer_from_turn)
+    return Estimate(running, list_usd * attempts, long_prompt_from_turn)
+
+
+def size_warning(model: str, shape: Shape) -> str | None:
+    most = max_prompt_tokens(model)
+    if not most or shape.largest_prompt <= most:
+        return None
+    turn = max((most - shape.prefix) // shape.growth + 1, 1) if shape.growth else 1
+    return (
+        f"{model} accepts prompts of up to {most:,} tokens, and this one passes that on turn {turn:,}. "
+        "A real session would compact or fail by then, so use fewer turns or a smaller prompt."
+    )
 
 
 def _turn(tariff: Tariff, cache: str, old: int, new: int, output: int) -> Usage:
@@ -95,17 +105,3 @@ def tariff_of(book: Book, model: str, at: datetime, provider: str = "") -> Tarif
 def noon(day: date, zone: ZoneInfo) -> datetime:
     """The instant whose prices stand for a day."""
     return datetime.combine(day, time(12), zone)
-
-
-def main_turns(calls: Sequence[Call]) -> list[Call]:
-    return [call for call in calls if call.is_turn and not call.subagent]
-
-
-def shape_of(turns: Sequence[Call]) -> Shape | None:
-    """The shape of turns that really happened. A step on which the context shrank says nothing of its growth."""
-    steps = [after.prompt - before.prompt for before, after in pairwise(turns) if after.prompt >= before.prompt]
-    if not steps:
-        return None
-    growth = round(sum(steps) / len(steps))
-    output = round(sum(turn.output for turn in turns) / len(turns))
-    return Shape(max(turns[0].prompt - growth, 0), growth, len(turns), output)

@@ -10,17 +10,15 @@ from django.db.models import QuerySet
 from ingest.ledger.models import Place, Project
 from pricing.book.load import current_book
 from spendweb.insights.estimate import LIMITS, Shape
-from spendweb.insights.models import Profile
-from spendweb.insights.sight import are_enough
-from spendweb.reports.anonymity import TooFewPeople
+from spendweb.insights.models import SessionProfile
 from spendweb.reports.periods import Period
 from spendweb.reports.query import run_report
 from spendweb.reports.spec import ReportQuery
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import TooFewPeople, Viewer
 
 LATEST_SESSIONS = 200
 FEWEST_TURNS = 3
-PESSIMISM = 0.8
+TURNS_PERCENTILE = 0.8
 USUAL_MODELS = 4
 
 
@@ -38,14 +36,15 @@ def visible_projects(viewer: Viewer) -> QuerySet[Project]:
 
 def history(viewer: Viewer, project: Project | None = None) -> History | None:
     """Medians, and the 80th percentile of turns. Too few hidden people leave only the sessions open to the viewer."""
-    profiles = Profile.objects.filter(turns__gte=FEWEST_TURNS).order_by("-day", "-pk")
+    # A fork starts with its parent's whole history.
+    profiles = SessionProfile.objects.filter(turns__gte=FEWEST_TURNS, session__forked_from="").order_by("-day", "-pk")
     if project:
         profiles = profiles.filter(session__place__project=project)
     else:
         profiles = profiles.filter(session__user=viewer.user_id)
     rows = profiles.values_list("session__user", "prefix", "growth", "turns", "output")
     latest = list(rows[:LATEST_SESSIONS]) if viewer.reads_everything else []
-    if not (latest and are_enough({row[0] for row in latest}, viewer)):
+    if not (latest and viewer.may_show_total(row[0] for row in latest)):
         latest = list(rows.filter(viewer.owners("session__user"))[:LATEST_SESSIONS])
     if not latest:
         return None
@@ -53,19 +52,19 @@ def history(viewer: Viewer, project: Project | None = None) -> History | None:
     usual = {
         "prefix": median(prefixes),
         "growth": median(growths),
-        "turns": sorted(turns)[ceil(PESSIMISM * len(turns)) - 1],
+        "turns": sorted(turns)[ceil(TURNS_PERCENTILE * len(turns)) - 1],
         "output": median(outputs),
     }
     return History(Shape(**{name: min(round(value), LIMITS[name][1]) for name, value in usual.items()}), len(latest))
 
 
 def usual_models(viewer: Viewer, today: date) -> list[str]:
-    """Those with a price that were most used of late, among the usage open to the viewer."""
+    """Those with a price that were most used recently, among the usage open to the viewer."""
     query = ReportQuery.over(Period(today - timedelta(days=29), today), viewer.zone, "model")
     try:
         rows = run_report(query, viewer, labels=False).rows
     except TooFewPeople:
         rows = run_report(replace(query, filters={"user": [viewer.user_id]}), viewer, labels=False).rows
-    names = [row.group["model"] for row in sorted(rows, key=lambda row: -row.figures.tokens) if not row.is_folded]
+    names = [row.group["model"] for row in sorted(rows, key=lambda row: -row.figures.tokens) if not row.is_pooled]
     book = current_book()
     return [name for name in names if book.providers_of(name)][:USUAL_MODELS]

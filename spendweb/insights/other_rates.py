@@ -1,4 +1,4 @@
-"""The same tokens at other rates: those of another model, and one flat rate that knows nothing of the cache."""
+"""The same tokens at other rates: those of another model, and one flat rate that ignores the cache."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -32,13 +32,13 @@ class FlatRate:
 
 @dataclass(frozen=True)
 class FlatError:
-    """From what metered usage cost, by way of its own models with no cache, to the flat rate."""
+    """Three costs of the same usage: as it ran, on its own models with no cache, and at the flat rate."""
 
     rate: FlatRate
     real: Figures
     cache_blind_usd: Decimal
     flat_usd: Decimal
-    amount: Figures  # The flat rate's figure less the real one.
+    amount: Figures  # The flat rate's figure minus the real one.
 
     @property
     def factor(self) -> Decimal:
@@ -62,12 +62,12 @@ class FlatError:
 
 
 def on_model(book: Book, provider: str, model: str, rows: Iterable[Row], zone: ZoneInfo) -> OnModel:
-    """`rows` are grouped by day, column and `above_tokens`, so each is priced at its own date and in its own band."""
+    """`rows` are grouped by day, column and prompt size, so each gets its own date's price for that size."""
     figures = Figures()
     for row in rows:
         at = noon(row.group["day"], zone)
         tariff = tariff_of(book, model, at, provider)
-        card = tariff.card_for(Usage(input=row.group["above_tokens"] + 1))
+        card = tariff.card_for(Usage(input=row.group["above"] + 1))
         price = card and held_to(tariff, card).price(_fitted(row.figures, card), at, banded=False)
         if not price or price.cost_usd is None or price.list_usd is None:
             return OnModel(model, None, Reason((price.gap if price else tariff.gap) or Gap.TIER).label)
@@ -76,7 +76,7 @@ def on_model(book: Book, provider: str, model: str, rows: Iterable[Row], zone: Z
 
 
 def _fitted(figures: Figures, card: Card) -> Usage:
-    """A class that the model does not have is billed as the next plainer one."""
+    """A class that the model does not have is billed as the next simpler one."""
     plain, read, write, long = figures.input, figures.cache_read, figures.cache_write, figures.cache_write_long
     if card.cache_write_long is None:
         write, long = write + long, 0

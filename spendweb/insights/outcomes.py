@@ -8,14 +8,14 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from ingest.ledger.models import AgentSession
-from ingest.uploads.models import Piece, State
+from ingest.uploads.models import State, UploadChunk
 from spendweb.insights.models import LONGEST_TASK_KEY, Attempt
-from spendweb.reports.viewer import Viewer, visible_sessions
+from spendweb.visibility import Viewer
 
 
-def judged_by(viewer: Viewer, *, is_admin: bool) -> QuerySet[AgentSession]:
+def open_to_outcomes(viewer: Viewer, *, is_admin: bool) -> QuerySet[AgentSession]:
     """The sessions whose outcome this viewer may record: their own, and for an admin all that are open to them."""
-    sessions = visible_sessions(viewer).defer("facts")
+    sessions = AgentSession.objects.filter(viewer.owners()).defer("facts")
     return sessions if is_admin else sessions.filter(user=viewer.user_id)
 
 
@@ -28,7 +28,9 @@ def record_by_keys(
     task: str, solved: bool, keys: list[str], user_id: int, sessions: QuerySet[AgentSession], now: datetime
 ) -> list[str]:
     """Returns the ids that are not known yet. They are accepted only while some of the sender's usage is waiting."""
-    usage_waits = Piece.objects.filter(user=user_id, state=State.WAITING).exists()  # Before it is digested.
+    usage_waits = UploadChunk.objects.filter(
+        user=user_id, state=State.WAITING
+    ).exists()  # Asked first, as it may be processed meanwhile.
     found = _owners(keys, user_id, sessions)
     unknown = sorted(set(keys) - {key for _, key in found})
     if unknown and not usage_waits:

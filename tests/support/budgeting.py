@@ -5,11 +5,11 @@ from decimal import Decimal
 
 from ingest.ledger.models import Project
 from spendweb.accounts.models import Membership, Organisation, Team
+from spendweb.budgets import check as budget_check
 from spendweb.budgets.channels.editing import save_channel
 from spendweb.budgets.editing import save_budget
 from spendweb.budgets.models import Budget, Channel
-from spendweb.budgets.sight import Sight
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import Viewer
 from tests.factories import observation, person, record
 
 NOW = datetime(2026, 6, 17, 12, 7, tzinfo=UTC)  # A Wednesday.
@@ -18,7 +18,8 @@ MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 
 def charge(usd, at=NOW - MINUTE, **fields):
     """A request of 100,000 tokens for which the biller returned this amount, so it needs no price book."""
-    return observation(**{"client_usd": Decimal(usd), "client_usd_is_exact": True, "occurred_at": at} | fields)
+    is_exact = "declared" not in fields  # An exact charge would show that it is pay per use.
+    return observation(**{"client_usd": Decimal(usd), "client_usd_is_exact": is_exact, "occurred_at": at} | fields)
 
 
 def spend(user, usd, at=NOW - MINUTE, **fields):
@@ -50,5 +51,7 @@ def organise(**settings):
     Organisation.objects.update_or_create(pk=1, defaults=settings)
 
 
-def sight(user, now=NOW):
-    return Sight(user, Viewer.of(user), Organisation.current(), now)
+def check(user, now=NOW, project="", session="", declared="", **values):
+    return budget_check.check(
+        budget_check.Caller(user, Viewer.of(user), project, session, values, declared), Viewer.system(), now
+    )

@@ -42,6 +42,16 @@ def http_receiver():
 
 
 class _Inbox(list):
+    def __init__(self):
+        self.recipients, self.unknown = [], set()
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address in self.unknown:
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        self.recipients.append(address)
+        return "250 OK"
+
     async def handle_DATA(self, server, session, envelope):
         self.append(message_from_bytes(envelope.content, policy=policy.default))
         return "250 OK"
@@ -49,7 +59,7 @@ class _Inbox(list):
 
 @contextmanager
 def smtp_receiver():
-    """Its port, and the list of the messages that it gets."""
+    """Its port, and the list of the messages that it gets. It refuses the addresses in the list's `unknown`."""
     inbox = _Inbox()
     controller = Controller(inbox, hostname="127.0.0.1", port=free_port(), server_hostname="localhost")
     controller.start()

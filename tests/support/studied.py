@@ -1,16 +1,15 @@
-"""Sessions of a given course, and what the findings make of them."""
+"""Sessions with given turns, and what the findings make of them."""
 
 from datetime import date, timedelta
 
 from ingest.ledger.models import AgentSession
 from ingest.records import SessionFacts
 from spendweb.accounts.models import Organisation
-from spendweb.insights.findings import Findings
-from spendweb.insights.sight import Sight
-from spendweb.insights.study import study_waiting
+from spendweb.insights.findings import Comparisons, savings
+from spendweb.insights.refresh import refresh
 from spendweb.reports.periods import Period
 from spendweb.reports.spec import ReportQuery
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import Viewer
 from tests.factories import JUNE, observation, person, record
 
 WEEK = Period.around(date(2026, 6, 12), "week")
@@ -28,14 +27,17 @@ def session(*turns, user=None, key="s1", project="shop", marks=(), **shared):
     return AgentSession.objects.get(user=user, key=key)
 
 
-def sight(looking=None, period=WEEK, **filters):
-    study_waiting()
+def looking_at(looking=None, period=WEEK, **filters):
+    """A query and a viewer, once the sums are up to date."""
+    refresh()
     viewer = Viewer.of(looking) if looking else Viewer.system()
-    return Sight(ReportQuery.over(period, viewer.zone, **filters), viewer)
+    return ReportQuery.over(period, viewer.zone, **filters), viewer
 
 
 def findings(looking=None, **filters):
-    return {each.key: each for each in Findings(sight(looking, **filters), JUNE + timedelta(days=30)).ranked}
+    asked = looking_at(looking, **filters)
+    found = [*savings(*asked, by_model=True), *Comparisons(*asked, JUNE + timedelta(days=30)).findings]
+    return {each.key: each for each in found}
 
 
 def people(count):

@@ -1,1 +1,1 @@
-"""Watches that notice things in the ledger, the outbox they write to, and delivery from it."""
+"""The checks that raise alerts, the outbox that stores them, and their delivery."""

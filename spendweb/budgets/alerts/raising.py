@@ -6,10 +6,11 @@ from hashlib import sha256
 
 from django.db import IntegrityError, transaction
 
-from spendweb.accounts.models import Organisation, User
+from spendweb.accounts.models import User
 from spendweb.budgets.alerts.outbox import store
 from spendweb.budgets.models import Alert, AlertKind
 from spendweb.budgets.wording import one_line
+from spendweb.visibility import Viewer
 
 LONGEST_TITLE, LONGEST_BODY = 250, 2000
 
@@ -38,7 +39,7 @@ def raise_alert(
     alert = Alert(key=digest, kind=kind, title=title, body=body, path=path, facts=dict(facts or {}), user=user)
     try:
         with transaction.atomic():
-            store(alert, Organisation.current().people_visible, now)
+            store(alert, Viewer.lead(), now)
     except IntegrityError:
         if stored.exists():  # Another worker raised it first.
             return False

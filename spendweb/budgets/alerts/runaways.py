@@ -1,4 +1,4 @@
-"""Alerts about a session or a bot whose last hour is too large, or far above its usual."""
+"""Alerts about a session or a bot that used too much in the last hour, or far more than usual."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -8,17 +8,16 @@ from decimal import Decimal
 from ingest.ledger.models import AgentSession
 from spendweb.accounts.models import User
 from spendweb.budgets import wording
-from spendweb.budgets.alerts.watching import Pass
+from spendweb.budgets.alerts.run import AlertRun
 from spendweb.budgets.models import Alert, AlertKind, Period, RunawayRule
 from spendweb.budgets.windows import window_at
 from spendweb.reports.figures import Figures, plain
-from spendweb.reports.query import ReportQuery, not_people, run_report
-from spendweb.reports.viewer import Viewer
+from spendweb.reports.query import ReportQuery, run_report
 from spendweb.reports.wording import tokens, usd
 
 LOOK_BACK = timedelta(days=7)
 FEWEST_HOURS = 3
-EPISODE_ENDS_BELOW = Decimal("0.5")
+ALERTS_AGAIN_BELOW = Decimal("0.5")
 
 # A user and a session. All of a bot's usage is one spender, as is a person's usage outside any session.
 Spender = tuple[int, int | None]
@@ -30,17 +29,17 @@ class _Hour:
     session_id: int | None  # The largest, where there are several.
 
 
-def watch_runaways(run: Pass) -> None:
-    rule, bots = RunawayRule.current(), not_people()
-    window = window_at(Period.LAST_HOUR, run.now, run.organisation.zone)
-    query = ReportQuery(window.start, window.end, run.organisation.zone, ("user", "session"))
+def check_runaways(run: AlertRun) -> None:
+    rule, bots = RunawayRule.current(), run.system.headcount.bots
+    window = window_at(Period.LAST_HOUR, run.now, run.system.zone)
+    query = ReportQuery(window.start, window.end, run.system.zone, ("user", "session"))
     hours: dict[Spender, _Hour] = {}
-    for row in run_report(query, Viewer.system(run.organisation), labels=False).rows:
+    for row in run_report(query, run.system, labels=False).rows:
         hour = hours.setdefault(_spender(row.group, bots), _Hour(Figures(), row.group["session"]))
         hour.figures += row.figures
 
-    scales = {spender: EPISODE_ENDS_BELOW if run.level(_key(spender)) else Decimal(1) for spender in hours}
-    # History is read only for those whom it could decide about.
+    scales = {spender: ALERTS_AGAIN_BELOW if run.level(_key(spender)) else Decimal(1) for spender in hours}
+    # The history is read only where it could change the answer.
     doubtful = [
         spender
         for spender, hour in hours.items()
@@ -53,10 +52,10 @@ def watch_runaways(run: Pass) -> None:
         if cause := _cause(hour.figures, rule, usual.get(spender), scales[spender]):
             if not run.level(_key(spender)):
                 _fire(run, spender[0], hour, cause)
-            run.hold(_key(spender))
+            run.remember(_key(spender))
 
 
-def _spender(group: dict[str, int], bots: set[int]) -> Spender:
+def _spender(group: dict[str, int], bots: frozenset[int]) -> Spender:
     return group["user"], None if group["user"] in bots else group["session"]
 
 
@@ -74,15 +73,15 @@ def _cause(figures: Figures, rule: RunawayRule, usual_usd: Decimal | None, scale
     return ""
 
 
-def _usual_hours(spenders: list[Spender], bots: set[int], before: datetime, run: Pass) -> dict[Spender, Decimal]:
-    """The ninth decile of the hours with spend. A session too young to have a habit goes by its owner's sessions."""
+def _usual_hours(
+    spenders: list[Spender], bots: frozenset[int], before: datetime, run: AlertRun
+) -> dict[Spender, Decimal]:
+    """The 90th percentile of the hours with spend. For a new session, its owner's other sessions stand in."""
     end = before.replace(minute=0, second=0, microsecond=0)
     users = list({user for user, _ in spenders})
-    query = ReportQuery(
-        end - LOOK_BACK, end, run.organisation.zone, ("user", "session", "quarter_hour"), {"user": users}
-    )
+    query = ReportQuery(end - LOOK_BACK, end, run.system.zone, ("user", "session", "quarter_hour"), {"user": users})
     spent: dict[Spender, dict[datetime, Decimal]] = defaultdict(lambda: defaultdict(Decimal))
-    for row in run_report(query, Viewer.system(run.organisation), labels=False).rows:
+    for row in run_report(query, run.system, labels=False).rows:
         if row.figures.spend_usd:
             spent[_spender(row.group, bots)][row.group["quarter_hour"].replace(minute=0)] += row.figures.spend_usd
     usual = {}
@@ -95,7 +94,7 @@ def _usual_hours(spenders: list[Spender], bots: set[int], before: datetime, run:
     return usual
 
 
-def _fire(run: Pass, user_id: int, hour: _Hour, cause: str) -> None:
+def _fire(run: AlertRun, user_id: int, hour: _Hour, cause: str) -> None:
     user, figures = User.objects.get(pk=user_id), hour.figures
     if user.is_erased:
         return
@@ -117,10 +116,9 @@ def _fire(run: Pass, user_id: int, hour: _Hour, cause: str) -> None:
     alert = Alert(
         kind=AlertKind.RUNAWAY,
         title=title,
-        body=body,
+        body=f"{body} Check that it is not stuck in a loop.",
         path=f"/sessions/{session.pk}" if session else f"/people/{user.pk}",
         facts=facts | {"used": plain(figures.spend_usd)} | wording.dollar_facts(figures),
         user=user,
-        is_finer_than_a_day=True,
     )
     run.fire(alert)

@@ -5,78 +5,78 @@ from decimal import Decimal
 
 from spendweb.accounts.models import User
 from spendweb.budgets import wording
-from spendweb.budgets.alerts.watching import Pass
-from spendweb.budgets.forecast import has_forecast, project, recent_days
-from spendweb.budgets.history import Days
-from spendweb.budgets.models import Alert, AlertKind, Meter
-from spendweb.budgets.readings import Reading, all_budgets, read
+from spendweb.budgets.alerts.run import AlertRun
+from spendweb.budgets.forecast import forecasts, has_forecast
+from spendweb.budgets.models import Alert, AlertKind, Budget, Meter, Scope
+from spendweb.budgets.usage import BudgetUsage, all_budgets, read_usage
 from spendweb.reports.figures import plain
+from spendweb.visibility import Viewer
 
-# A rolling figure wavers around a threshold, so its episode ends only once it is well below.
-EPISODE_ENDS_BELOW = Decimal("0.8")
+# A rolling figure goes up and down around a threshold, so it alerts again only after it was well below.
+ALERTS_AGAIN_BELOW = Decimal("0.8")
 GRACE = timedelta(days=2)  # A slow worker, or a change of time zone, may still look at a period that has ended.
 
 
-def watch_thresholds(run: Pass) -> None:
-    for reading in read(all_budgets().exclude(thresholds=[]), run.organisation, run.now, with_people=True):
-        thresholds, key = reading.budget.thresholds, _key(AlertKind.THRESHOLD, reading)
-        reached = max((level for level in thresholds if reading.has_reached(level)), default=0)
+def check_thresholds(run: AlertRun) -> None:
+    for usage in read_usage(all_budgets().exclude(thresholds=[]), run.system, run.now):
+        thresholds, key = usage.budget.thresholds, _key(AlertKind.THRESHOLD, usage)
+        reached = max((level for level in thresholds if usage.has_reached(level)), default=0)
         told = run.level(key)
         if reached > told:
             title = "has reached its limit" if reached == 100 else f"has reached {reached}% of its limit"
-            _fire(run, AlertKind.THRESHOLD, reading, title, "", {"threshold": reached})
-            run.hold(key, reached, until=reading.window.end + GRACE if reading.window.days else None)
-        elif reading.window.days is None:
-            near = [level for level in thresholds if level <= told and reading.has_reached(level * EPISODE_ENDS_BELOW)]
+            _fire(run, AlertKind.THRESHOLD, usage, title, "", {"threshold": reached})
+            run.remember(key, reached, until=usage.window.end + GRACE if usage.window.days else None)
+        elif usage.window.days is None:
+            near = [level for level in thresholds if level <= told and usage.has_reached(level * ALERTS_AGAIN_BELOW)]
             if near:
-                run.hold(key, max(near))
+                run.remember(key, max(near))
 
 
-def watch_forecasts(run: Pass) -> None:
-    budgets = [budget for budget in all_budgets().filter(forecast_alert=True) if has_forecast(budget)]
-    recent: dict[int, dict[int | None, Days]] = {}
-    for reading in read(budgets, run.organisation, run.now, with_people=True):
-        budget, key = reading.budget, _key(AlertKind.FORECAST, reading)
-        if run.level(key) or reading.has_reached(100):
-            continue
-        if budget.pk not in recent:
-            recent[budget.pk] = recent_days(budget, None, run.organisation, run.now)
-        forecast = project(reading, recent[budget.pk][reading.user_id], run.now.astimezone(run.organisation.zone))
-        if forecast and forecast.crosses_on:
+def check_forecasts(run: AlertRun) -> None:
+    budgets = [budget for budget in all_budgets() if has_forecast(budget)]
+    runs_out_on = {}
+    for usage, forecast in forecasts(read_usage(budgets, run.system, run.now), run.system, run.now):
+        budget, key = usage.budget, _key(AlertKind.FORECAST, usage)
+        if budget.scope != Scope.EACH_PERSON:
+            runs_out_on[budget.pk] = forecast.crosses_on
+        if forecast.crosses_on and budget.forecast_alert and not run.level(key):
             title = f"is expected to run out on {wording.day(forecast.crosses_on)}"
-            outlook = (
-                f"At its recent rate the {budget.period} will end at about {wording.amount(budget, forecast.total)}."
-            )
+            outlook = f"The forecast for the {budget.period} is about {wording.amount(budget, forecast.total)}."
             facts = {"forecast": plain(round(forecast.total, 2)), "crosses_on": forecast.crosses_on.isoformat()}
-            _fire(run, AlertKind.FORECAST, reading, title, outlook, dict(facts))
-            run.hold(key, until=reading.window.end + GRACE)
+            _fire(run, AlertKind.FORECAST, usage, title, outlook, dict(facts))
+            run.remember(key, until=usage.window.end + GRACE)
+    for budget in budgets:
+        if budget.runs_out_on != (day := runs_out_on.get(budget.pk)):
+            Budget.objects.filter(pk=budget.pk, revision=budget.revision).update(runs_out_on=day)
 
 
-def _key(kind: AlertKind, reading: Reading) -> str:
-    period = reading.window.days.first if reading.window.days else "rolling"
-    return f"{kind}:{reading.budget.pk}:{reading.budget.revision}:{reading.user_id}:{period}"
+def _key(kind: AlertKind, usage: BudgetUsage) -> str:
+    period = usage.window.days.first if usage.window.days else "rolling"
+    return f"{kind}:{usage.budget.pk}:{usage.budget.revision}:{usage.user_id}:{period}"
 
 
-def _fire(run: Pass, kind: AlertKind, reading: Reading, news: str, outlook: str, facts: dict[str, object]) -> None:
-    budget = reading.budget
-    user = User.objects.get(pk=reading.user_id) if reading.user_id else None
+def _fire(
+    run: AlertRun, kind: AlertKind, usage: BudgetUsage, news: str, outlook: str, facts: dict[str, object]
+) -> None:
+    budget = usage.budget
+    user = User.objects.get(pk=usage.user_id) if usage.user_id else None
     whose = f" for {wording.one_line(user.display_name)}" if user else ""
-    used, limit = (wording.amount(budget, value) for value in (reading.used, budget.limit))
+    used, limit = (wording.amount(budget, value) for value in (usage.used, budget.limit))
     sentences = [f"{used} of {limit} used {wording.SO_FAR[budget.period]}."]
     if budget.meter == Meter.USD:
-        sentences.append(wording.dollars_apart(reading.figures, measured_only=budget.measured_only))
-        facts = facts | wording.dollar_facts(reading.figures)
-    sentences += [outlook, "The gate stops work at the limit." if budget.enforce else "This budget stops nothing."]
+        sentences.append(wording.dollars_apart(usage.figures, measured_only=budget.measured_only))
+        facts = facts | wording.dollar_facts(usage.figures)
+    sentences += [outlook, "Agents are blocked at the limit." if budget.enforce else "This budget blocks nobody."]
     about = {"budget": budget.name, "budget_id": budget.pk, "user": user and user.email, "period": budget.period}
+    is_small_group = not (user or Viewer.lead(run.organisation, hide_people=True).may_show_total(usage.adders))
     alert = Alert(
         kind=kind,
         title=f"The budget “{wording.one_line(budget.name)}”{whose} {news}",
         body=" ".join(filter(None, sentences)),
         path=budget.get_absolute_url() + (f"?user={user.pk}" if user and not budget.user else ""),
-        facts=about | {"meter": budget.meter, "limit": plain(budget.limit), "used": plain(reading.used)} | facts,
+        facts=about | {"meter": budget.meter, "limit": plain(budget.limit), "used": plain(usage.used)} | facts,
         budget=budget,
         user=user,
-        is_small_group=reading.is_small_group,
-        is_finer_than_a_day=reading.window.days is None,
+        is_small_group=is_small_group,
     )
-    run.fire(alert, reading.people)
+    run.fire(alert, usage.adders)

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.mail import EmailMessage
+from django.core.mail import EmailMessage, get_connection
 from django.core.validators import validate_email
 
 from spendweb.budgets.channels.message import Message, NotSent
@@ -21,28 +21,40 @@ def _addresses(destination: str) -> list[str]:
 def describe(destination: str) -> str:
     addresses = _addresses(destination)
     if not addresses:
-        raise ValidationError("Give at least one address.")
+        raise ValidationError("Enter at least one email address.")
     for number, address in enumerate(addresses, 1):
         try:
             validate_email(address)
         except ValidationError:
-            raise ValidationError(f"Entry {number} is not a mail address. Leave out people's names.") from None
+            raise ValidationError(f"Entry {number} is not an email address. Leave out people's names.") from None
     return ", ".join(addresses)
 
 
-def send(message: Message, destination: str) -> None:
+def send(message: Message, destination: str, reached: list[str]) -> None:
+    """Send to the addresses that are not yet in `reached`, and add those that the server accepts.
+
+    Each gets a mail of its own, because Django reports success as soon as the server accepts one address of several.
+    """
     if not settings.MAIL_ENABLED:
         raise NotSent(NO_SERVER)
+    addresses, refused = _addresses(destination), []
     headers = {
+        "To": ", ".join(addresses),
         "Message-ID": f"<{message.id}@{urlsplit(settings.PUBLIC_URL).hostname}>",
         "Auto-Submitted": "auto-generated",
     }
-    body = f"{message.body}\n\n{message.url}\n"
+    subject, body = f"[Spendweb] {message.title}", f"{message.body}\n\n{message.url}\n"
     try:
-        EmailMessage(f"[Spendweb] {message.title}", body, to=_addresses(destination), headers=headers).send()
-    except smtplib.SMTPRecipientsRefused:
-        raise NotSent("The mail server refused the addresses.") from None
+        with get_connection() as server:
+            for address in [address for address in addresses if address not in reached]:
+                try:
+                    EmailMessage(subject, body, to=[address], headers=headers, connection=server).send()
+                    reached.append(address)
+                except smtplib.SMTPRecipientsRefused:
+                    refused.append(address)
     except smtplib.SMTPResponseException as error:
-        raise NotSent(f"The mail server answered {error.smtp_code}.") from None
+        raise NotSent(f"The mail server answered {error.smtp_code}. Check the mail settings.") from None
     except OSError as error:
         raise NotSent(f"The mail server could not be reached ({type(error).__name__}).") from None
+    if refused:
+        raise NotSent(f"The mail server refused {', '.join(refused)}. Check the spelling.")

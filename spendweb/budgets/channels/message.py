@@ -1,4 +1,4 @@
-"""What every transport is given, and how it says no."""
+"""What every transport is given, and the error that it raises."""
 
 from dataclasses import dataclass, field
 
@@ -8,7 +8,7 @@ TIMEOUT_SECONDS = 5
 
 
 class NotSent(Exception):
-    """Its text is stored and shown, so it never quotes a destination or a reply."""
+    """Its text is stored and shown, so it never quotes a URL or a reply."""
 
 
 @dataclass(frozen=True)
@@ -27,5 +27,5 @@ class Message:
 
 
 def refusal(status: int) -> NotSent:
-    redirect = " Redirects are not followed: give the final address." if 300 <= status < 400 else ""
-    return NotSent(f"The server answered {status}.{redirect}")
+    advice = {3: " Redirects are not followed, so enter the final URL.", 4: " Check the channel's URL."}
+    return NotSent(f"The server answered {status}.{'' if status == 429 else advice.get(status // 100, '')}")

@@ -30,7 +30,7 @@ def describe(destination: str) -> str:
             )
     except (httpx.InvalidURL, ValueError):
         pass
-    raise ValidationError("Give one address that begins with https:// or http://.")
+    raise ValidationError("Enter one URL that begins with https:// or http://.")
 
 
 def send(message: Message, destination: str, secret: str, now: datetime) -> None:

@@ -2,49 +2,42 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-
-from django.http import HttpRequest
-from django.utils import timezone
+from datetime import date, datetime
 
 from spendweb.accounts.models import User
-from spendweb.budgets.forecast import Forecast
 from spendweb.budgets.models import Budget, Scope
-from spendweb.budgets.readings import State
-from spendweb.budgets.sight import Sight, Standing
-from spendweb.pages.accounts.guards import signed_in
-from spendweb.pages.ui.zone import organisation_of
-from spendweb.reports.figures import Figures
-from spendweb.reports.viewer import Viewer
+from spendweb.budgets.status import BudgetStatus, statuses, visible_budgets
+from spendweb.budgets.usage import State
+from spendweb.visibility import Viewer
 
 
 @dataclass
-class Row:
-    standing: Standing
+class BudgetRow:
+    status: BudgetStatus
     whose: str = ""  # In a budget for each person.
-    over: int = 0
-    forecast: Forecast | None = None
+    people_over: int = 0
+    runs_out_on: date | None = None
 
 
-def sight_of(request: HttpRequest) -> Sight:
-    user, organisation = signed_in(request), organisation_of(request)
-    return Sight(user, Viewer.of(user, organisation=organisation), organisation, timezone.now())
-
-
-def person_rows(sight: Sight, budgets: Iterable[Budget]) -> list[Row]:
-    rows = [Row(standing) for standing in sight.standings(budgets)]
-    shares = [row for row in rows if row.standing.budget.scope == Scope.EACH_PERSON]
-    people = User.objects.in_bulk({row.standing.user_id for row in shares})
+def person_rows(budgets: Iterable[Budget], user: User, viewer: Viewer, now: datetime) -> list[BudgetRow]:
+    rows = [BudgetRow(status) for status in statuses(budgets, user, viewer, now)]
+    for row in rows:
+        # The stored forecast rests on exact figures, of earlier periods too.
+        if (viewer.sees_people or row.status.budget.user_id == user.pk) and row.status.state != State.OVER:
+            row.runs_out_on = row.status.budget.runs_out_on
+    shares = [row for row in rows if row.status.budget.scope == Scope.EACH_PERSON]
+    people = User.objects.in_bulk({row.status.user_id for row in shares})
     for row in shares:
-        if not sight.viewer.sees_people:
+        if not viewer.sees_people:
             row.whose = "Your share"
-        elif row.standing.reading and row.standing.reading.figures != Figures():
-            row.whose = people[row.standing.user_id].display_name
+        elif row.status.usage and row.status.usage.rows:
+            row.whose = people[row.status.user_id].display_name
     return rows
 
 
-def budget_rows(sight: Sight) -> list[Row]:
-    """One row a budget: where it has several standings, the most urgent."""
-    rows: dict[int, Row] = {}
-    for row in person_rows(sight, sight.budgets()):
-        rows.setdefault(row.standing.budget.pk, row).over += row.standing.state == State.OVER
+def budget_rows(user: User, viewer: Viewer, now: datetime) -> list[BudgetRow]:
+    """One row a budget. A budget for each person shows the most urgent person."""
+    rows: dict[int, BudgetRow] = {}
+    for row in person_rows(visible_budgets(user, viewer, now), user, viewer, now):
+        rows.setdefault(row.status.budget.pk, row).people_over += row.status.state == State.OVER
     return list(rows.values())

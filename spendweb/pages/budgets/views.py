@@ -1,101 +1,99 @@
-"""Following, editing and lifting budgets."""
+"""Following and editing budgets."""
 
-from django.contrib import messages
-from django.core.exceptions import ValidationError
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_safe
 
-from spendweb.budgets import editing, lifts
-from spendweb.budgets.alerts.privacy import visible_alerts
-from spendweb.budgets.forecast import forecast_of, has_forecast
-from spendweb.budgets.models import Budget, Channel, Lift
+from spendweb.budgets.alerts.audience import visible_alerts
+from spendweb.budgets.forecast import forecasts, has_forecast
+from spendweb.budgets.models import Budget, BudgetOverride, Channel
+from spendweb.budgets.status import BudgetStatus, visible_budgets
 from spendweb.pages.accounts.guards import admin_required, signed_in
 from spendweb.pages.budgets.alerts import alert_rows
 from spendweb.pages.budgets.charts import budget_chart
-from spendweb.pages.budgets.forms import BudgetForm, LiftForm
-from spendweb.pages.budgets.rows import budget_rows, person_rows, sight_of
+from spendweb.pages.budgets.forms import AddOverride, DeleteBudget, EndOverride, SaveBudget
+from spendweb.pages.budgets.rows import budget_rows, person_rows
+from spendweb.pages.ui.changes import change_button, change_page, saves_changes
+from spendweb.pages.ui.viewer import viewer_of
+from spendweb.visibility import Viewer
 
 ALERTS_SHOWN = 5
+ROWS_A_PAGE = 50
 
 
 @require_safe
 def budget_list(request: HttpRequest) -> HttpResponse:
-    sight = sight_of(request)
-    rows = budget_rows(sight)
-    for row in rows:
-        if (reading := row.standing.reading) and not reading.has_reached(100):
-            row.forecast = forecast_of(reading, sight.organisation, sight.now)
-    context = {"rows": rows, "has_channels": Channel.objects.exists()}
+    rows = budget_rows(signed_in(request), viewer_of(request), timezone.now())
+    if search := request.GET.get("q", "").strip().casefold():
+        rows = [row for row in rows if search in _searched_text(row.status.budget)]
+    page = Paginator(rows, ROWS_A_PAGE).get_page(request.GET.get("page"))
+    context = {"page": page, "search": search, "has_channels": Channel.objects.exists()}
     return render(request, "budgets/list.html", context)
+
+
+def _searched_text(budget: Budget) -> str:
+    named = (budget.name, budget.team, budget.project, budget.user, budget.user and budget.user.display_name)
+    return " ".join(map(str, filter(None, named))).casefold()
 
 
 @require_safe
 def budget_detail(request: HttpRequest, pk: int) -> HttpResponse:
-    sight = sight_of(request)
-    budget = get_object_or_404(sight.budgets(), pk=pk)
-    rows = person_rows(sight, [budget])
-    row = next((row for row in rows if str(row.standing.user_id) == request.GET.get("user")), rows[0])
-    alerts = visible_alerts(sight.user, sight.viewer.people_visible).filter(budget=budget)[:ALERTS_SHOWN]
+    user, viewer, now = signed_in(request), viewer_of(request), timezone.now()
+    budget = get_object_or_404(visible_budgets(user, viewer, now), pk=pk)
+    rows = person_rows([budget], user, viewer, now)
+    row = next((row for row in rows if str(row.status.user_id) == request.GET.get("user")), rows[0])
+    overrides = budget.overrides.filter(until__gt=now).select_related("user").order_by("until")
+    people = [row for row in rows if row.whose] if viewer.sees_people else []
     context = {
         "budget": budget,
         "row": row,
-        "standing": row.standing,
-        "people": [row for row in rows if row.whose] if sight.viewer.sees_people else [],
+        "status": row.status,
+        "people": Paginator(people, ROWS_A_PAGE).get_page(request.GET.get("page")),
         "has_forecast": has_forecast(budget),
-        "alerts": alert_rows(alerts, sight.user, sight.organisation),
+        "overrides": overrides if user.is_admin else overrides.filter(Q(user=None) | viewer.owners()),
+        "alerts": alert_rows(visible_alerts(viewer).filter(budget=budget)[:ALERTS_SHOWN], viewer),
     }
-    if reading := row.standing.reading:
-        forecast = forecast_of(reading, sight.organisation, sight.now)
-        chart = budget_chart(reading, forecast, sight.organisation, sight.now)
-        context |= {"reading": reading, "figures": reading.figures, "forecast": forecast, "chart": chart}
-        context["without_price"] = reading.figures.unpriced_tokens - reading.figures.unknown_billing_tokens
-    if sight.user.is_admin and budget.enforce:
-        running = budget.lifts.filter(until__gt=sight.now).select_related("user").order_by("until")
-        context |= {"lift_form": LiftForm(), "lifts": running}
-    return render(request, "budgets/detail.html", context)
+    if user.is_admin and budget.enforce:
+        context["override_form"] = form = AddOverride(request, budget)
+        form.initial["user"] = row.status.user_id if row in people else None
+    return render(request, "budgets/detail.html", context | _figures(row.status, viewer))
+
+
+def _figures(status: BudgetStatus, viewer: Viewer) -> dict[str, Any]:
+    if not (usage := status.usage):
+        return {}
+    without_price = usage.figures.unpriced_tokens - usage.figures.unknown_billing_tokens
+    context = {"usage": usage, "figures": usage.figures, "without_price": without_price}
+    if not (viewer.reads_everything or usage.user_id):
+        return context  # A member gets no history of a group, because a day of it could be one other person's.
+    reader, now = viewer if status.is_from_cells else Viewer.system(), timezone.now()
+    forecast = next((forecast for _, forecast in forecasts([usage], reader, now, usage.user_id)), None)
+    return context | {"forecast": forecast, "chart": budget_chart(usage, forecast, reader, now)}
 
 
 @admin_required
+@saves_changes
 def budget_edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
-    budget = None if pk is None else get_object_or_404(Budget, pk=pk)
-    form = BudgetForm(request.POST if request.method == "POST" else None, instance=budget or Budget())
-    if form.is_valid():
-        saved = editing.save_budget(form.instance, signed_in(request), form.cleaned_data["channels"])
-        messages.success(request, "The budget is saved.")
-        return redirect(saved)
-    return render(
-        request, "budgets/edit.html", {"form": form, "budget": budget, "has_channels": Channel.objects.exists()}
-    )
+    budget = Budget() if pk is None else get_object_or_404(Budget, pk=pk)
+    context = {"budget": budget, "has_channels": Channel.objects.exists()}
+    changes: dict[str, Any] = {"save": SaveBudget} if pk is None else {"save": SaveBudget, "delete": DeleteBudget}
+    return change_page(request, "budgets/edit.html", context, budget, **changes)
 
 
 @admin_required
-@require_POST
-def budget_delete(request: HttpRequest, pk: int) -> HttpResponse:
-    editing.delete_budget(get_object_or_404(Budget, pk=pk), signed_in(request))
-    messages.success(request, "The budget is deleted.")
-    return redirect("budgets")
+@saves_changes
+def add_override(request: HttpRequest, pk: int) -> HttpResponse:
+    budget = get_object_or_404(Budget, pk=pk)
+    return change_button(request, AddOverride, budget, back=budget)
 
 
 @admin_required
-@require_POST
-def lift(request: HttpRequest, pk: int) -> HttpResponse:
-    budget, form, now = get_object_or_404(Budget, pk=pk), LiftForm(request.POST), timezone.now()
-    try:
-        if not form.is_valid():
-            raise ValidationError("Choose for how long and for whom to lift the limit.")
-        lifts.lift_limit(budget, form.cleaned_data["user"], now + form.length, signed_in(request), now)
-        messages.success(request, "The limit is lifted. Usage still counts, and alerts still go out.")
-    except ValidationError as error:
-        messages.error(request, error.messages[0])
-    return redirect(budget)
-
-
-@admin_required
-@require_POST
-def lift_end(request: HttpRequest, pk: int) -> HttpResponse:
-    running = get_object_or_404(Lift, pk=pk)
-    lifts.end_lifts(running.budget, [running], signed_in(request))
-    messages.success(request, "The limit applies again.")
-    return redirect(running.budget)
+@saves_changes
+def end_override(request: HttpRequest, pk: int) -> HttpResponse:
+    override = get_object_or_404(BudgetOverride, pk=pk)
+    return change_button(request, EndOverride, override, back=override.budget)

@@ -1,1 +1,1 @@
-"""Pages for estimates, tasks, findings and the two clocks."""
+"""Pages for estimates, tasks, pull requests, findings and the forecast."""

@@ -13,22 +13,21 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from pricing.book.load import current_book
-from spendweb.insights.estimate import CACHES, LIMITS, Estimate, Shape, estimate, noon, tariff_of
+from spendweb.insights.estimate import CACHES, LIMITS, Estimate, Shape, estimate, noon, size_warning, tariff_of
 from spendweb.insights.history import history, usual_models, visible_projects
-from spendweb.pages.accounts.guards import signed_in
 from spendweb.pages.ui.charts import Chart, Series
-from spendweb.pages.ui.zone import organisation_of
+from spendweb.pages.ui.viewer import viewer_of
 from spendweb.reports import wording
 from spendweb.reports.periods import BadQuery, Period
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import Viewer
 
 EXAMPLE = Shape(prefix=15_000, growth=2_000, turns=50, output=500)
 EXAMPLE_MODELS = ("claude-sonnet-4-6", "claude-opus-4-8", "gpt-5.5")
 MODEL_FIELDS = [f"model{number}" for number in range(1, 6)]
 COUNTS = {
-    "prefix": "Prefix, in tokens",
-    "growth": "Growth a turn",
-    "output": "Output a turn",
+    "prefix": "Starting prompt size",
+    "growth": "Tokens added per turn",
+    "output": "Output per turn",
     "turns": "Turns",
     "attempts": "Attempts or tasks",
 }
@@ -50,12 +49,12 @@ class _Count(forms.IntegerField):
 
 class EstimateForm(forms.Form):
     cache = forms.ChoiceField(choices=list(CACHES.items()), required=False, label="Chart with")
-    on = forms.DateField(required=False, label="Prices of", widget=forms.DateInput(attrs={"type": "date"}))
+    on = forms.DateField(required=False, label="Prices on", widget=forms.DateInput(attrs={"type": "date"}))
 
     def __init__(self, data: Any, viewer: Viewer) -> None:
         super().__init__(data)
         self.fields["project"] = forms.ModelChoiceField(
-            visible_projects(viewer), required=False, label="Go by the history of", empty_label="My own sessions"
+            visible_projects(viewer), required=False, label="Fill in from the history of", empty_label="My own sessions"
         )
         self.fields.update({name: _Count(name, label) for name, label in COUNTS.items()})
         for number, name in enumerate(MODEL_FIELDS, 1):
@@ -72,7 +71,7 @@ class EstimateForm(forms.Form):
 
 @require_safe
 def estimate_page(request: HttpRequest) -> HttpResponse:
-    viewer = Viewer.of(signed_in(request), organisation=organisation_of(request))
+    viewer = viewer_of(request)
     book, today = current_book(), timezone.localdate(timezone=viewer.zone)
     data = {"cache": "5m"} | request.GET.dict()
     if not any(data.get(name, "").strip() for name in MODEL_FIELDS):
@@ -102,10 +101,11 @@ def estimate_page(request: HttpRequest) -> HttpResponse:
         "day": given["on"] or today,
         "history": past,
         "project": given["project"],
-        "filled": [name for name in usual if name not in typed],
+        "filled": [COUNTS[name].lower() for name in usual if name not in typed],
         "caches": CACHES,
         "cache_name": CACHES[cache],
         "rows": rows,
+        "warnings": list(filter(None, (size_warning(tariff.model, shape) for tariff in tariffs))),
         "chart": _chart([(tariff.model, estimates[cache]) for tariff, estimates in rows], shape),
     }
     return render(request, "insights/estimate.html", context)

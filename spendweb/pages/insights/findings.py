@@ -4,28 +4,26 @@ from decimal import Decimal
 from typing import Any
 
 from django import forms
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 
+from ingest.ledger.models import AgentSession
+from ingest.uploads.pending import pending_jobs
 from pricing.book.load import current_book
-from spendweb.accounts.models import User
 from spendweb.insights import advice
-from spendweb.insights.clocks import clocks
-from spendweb.insights.findings import Finding, Findings
-from spendweb.insights.models import Change
+from spendweb.insights.findings import Comparisons, Finding, largest_sessions, savings
 from spendweb.insights.other_rates import FlatRate
-from spendweb.insights.sight import Sight
-from spendweb.insights.stored import measures
+from spendweb.insights.session_time import session_time
+from spendweb.insights.stored import is_behind
 from spendweb.pages.review.scope import Scope, explains_bad_queries, read_scope
-from spendweb.reports.anonymity import SMALLEST_GROUP, TooFewPeople
-from spendweb.reports.viewer import visible_sessions
+from spendweb.reports.query import run_report
 
 ON_THE_REVIEW = 3
 SESSIONS_SHOWN = 3
-USUAL_BACKLOG = 200  # Sessions that are running change all the time; more than this is a backfill or a repricing.
 
 
 def _rate(label: str) -> forms.DecimalField:
@@ -36,8 +34,8 @@ class RatesForm(forms.Form):
     other = forms.CharField(
         max_length=300, required=False, label="Another model", widget=forms.TextInput(attrs={"list": "model-names"})
     )
-    flat_input = _rate("$ a million in")
-    flat_output = _rate("$ a million out")
+    flat_input = _rate("Input, $ per million")
+    flat_output = _rate("Output, $ per million")
 
     def flat_rate(self) -> FlatRate | None:
         """One rate alone stands for all tokens."""
@@ -50,26 +48,29 @@ class RatesForm(forms.Form):
 @explains_bad_queries
 def findings_page(request: HttpRequest) -> HttpResponse:
     scope, form = read_scope(request), RatesForm(request.GET)
-    status = 200 if form.is_valid() else 400
-    sight = Sight(scope.query(), scope.viewer)
-    found = Findings(sight, timezone.now(), form.cleaned_data.get("other", ""), form.flat_rate())
+    status, query, viewer = 200 if form.is_valid() else 400, scope.query(), scope.viewer
+    compared = Comparisons(query, viewer, timezone.now(), form.cleaned_data.get("other", ""), form.flat_rate())
+    found = savings(query, viewer, by_model=True)
     context = {
         "form": form,
-        "found": found,
-        "savings": [(each, _sessions(each, sight)) for each in found.ranked if each.is_saving],
-        "to_know": [each for each in found.ranked if not each.is_saving],
+        "compared": compared,
+        "savings": [(each, _sessions(each, scope)) for each in found],
+        "replaces_charges": _replaces_charges(found) or (compared.as_run and compared.as_run.exact_usd),
+        "charged_usd": None if compared.is_withheld else run_report(query, viewer).totals.exact_usd,
         "known_models": sorted({model for _, model in current_book().models()}),
         "same_tokens": advice.SAME_TOKENS,
     }
-    return render(request, "insights/findings.html", context | _common(scope, sight), status=status)
+    return render(request, "insights/findings.html", context | common_context(scope), status=status)
 
 
-def _sessions(finding: Finding, sight: Sight) -> list[dict[str, Any]]:
-    narrowed: dict[str, list[Any]] = {"kind": [finding.key], "column": finding.columns}
-    if sight.hides_people:
-        narrowed["user"] = [user.pk for user in User.objects.all() if sight.viewer.may_see(user)]
-    rows = measures(sight.query, "session", most=SESSIONS_SHOWN, **narrowed)
-    sessions = visible_sessions(sight.viewer).defer("facts").select_related("user")
+def _replaces_charges(findings: list[Finding]) -> bool:
+    """Whether they value, at the price list's rates, requests for which the provider reported its own charge."""
+    return any(finding.amount.exact_usd for finding in findings)
+
+
+def _sessions(finding: Finding, scope: Scope) -> list[dict[str, Any]]:
+    rows = largest_sessions(finding, scope.query(), scope.viewer, SESSIONS_SHOWN)
+    sessions = AgentSession.objects.filter(scope.viewer.owners()).defer("facts").select_related("user")
     found = sessions.in_bulk([row.group["session"] for row in rows if row.group["session"]])
     return [{"session": found[pk], "amount": row.figures} for row in rows if (pk := row.group["session"]) in found]
 
@@ -78,30 +79,31 @@ def _sessions(finding: Finding, sight: Sight) -> list[dict[str, Any]]:
 @explains_bad_queries
 def top_findings(request: HttpRequest) -> HttpResponse:
     scope = read_scope(request)
-    sight = Sight(scope.query(), scope.viewer)
-    ranked = Findings(sight, timezone.now()).ranked
-    context = {"findings": ranked[:ON_THE_REVIEW], "count": len(ranked), "url": scope.url_at(reverse("findings"))}
-    return render(request, "insights/top_findings.html", context | _common(scope, sight))
+    found = savings(scope.query(), scope.viewer)[:ON_THE_REVIEW]
+    context = {
+        "findings": found,
+        "replaces_charges": _replaces_charges(found),
+        "url": scope.url_at(reverse("findings")),
+    }
+    return render(request, "insights/top_findings.html", context | common_context(scope))
 
 
 @require_safe
 @explains_bad_queries
-def two_clocks(request: HttpRequest) -> HttpResponse:
+def session_time_card(request: HttpRequest) -> HttpResponse:
     scope = read_scope(request)
-    sight = Sight(scope.query(), scope.viewer)
+    context = common_context(scope)
     try:
-        context: dict[str, Any] = {"clocks": clocks(sight)}
-    except TooFewPeople as refusal:
-        context = {"refusal": refusal}
-    return render(request, "insights/clocks.html", context | _common(scope, sight))
+        context["time"] = session_time(scope.query(), scope.viewer)
+    except PermissionDenied as refusal:
+        context["refusal"] = refusal
+    return render(request, "insights/session_time.html", context)
 
 
-def _common(scope: Scope, sight: Sight) -> dict[str, Any]:
-    backlog = Change.objects.all()[:USUAL_BACKLOG].count()
+def common_context(scope: Scope) -> dict[str, Any]:
+    viewer = scope.viewer
     return {
         "scope": scope,
-        "hides_people": sight.hides_people,
-        "smallest_group": SMALLEST_GROUP,
-        "is_studying": backlog > 0,
-        "is_behind": backlog == USUAL_BACKLOG,
+        "hides_people": not viewer.sees_in_full(viewer.restrict(scope.filters)),
+        "is_behind": is_behind(scope.query(), viewer) or bool(pending_jobs()),
     }

@@ -1,36 +1,36 @@
-"""Cost per solved task, cost by branch, and recording an outcome from a session's page."""
+"""Cost per solved task and per pull request, cost by branch, and recording an outcome from a session's page."""
 
 from dataclasses import replace
 from datetime import timedelta
+from statistics import median
 from typing import Any
 
 from django import forms
-from django.contrib import messages
+from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django.utils import timezone
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_safe
 
-from spendweb.accounts.models import User
-from spendweb.insights import outcomes, solving
-from spendweb.insights.models import LONGEST_TASK_KEY
-from spendweb.insights.sight import Sight
-from spendweb.insights.solving import Score, Try, Unit
+from spendweb.insights import outcomes, task_costs
+from spendweb.insights.models import LONGEST_TASK_KEY, PullRequest
+from spendweb.insights.pull_requests.costs import Summary, outside_pull_requests
+from spendweb.insights.pull_requests.hidden import monthly_summaries
+from spendweb.insights.task_costs import GROUPINGS, Tasks, Unit, amount_in
 from spendweb.pages.accounts.guards import signed_in
+from spendweb.pages.insights.findings import common_context
+from spendweb.pages.insights.task_charts import trend_chart, value_chart
 from spendweb.pages.review.scope import Scope, explains_bad_queries, read_scope
-from spendweb.pages.ui.charts import GREY, WORDS, Chart, Series
-from spendweb.pages.ui.zone import organisation_of
-from spendweb.reports.anonymity import TooFewPeople
+from spendweb.pages.ui.changes import Change, change_button, saves_changes
+from spendweb.pages.ui.viewer import viewer_of
 from spendweb.reports.export import report_csv
 from spendweb.reports.periods import Period
 from spendweb.reports.query import run_report
-from spendweb.reports.viewer import Viewer
-from spendweb.reports.wording import percent
 
 ROWS_A_PAGE = 25
-UNIT_NAMES: dict[Unit, str] = {"usd": "Metered, in dollars", "tokens": "Subscription or unpriced, in tokens"}
+UNIT_NAMES: dict[Unit, str] = {"usd": "Pay per use, in dollars", "tokens": "Subscription or unpriced, in tokens"}
 
 
 @require_safe
@@ -38,63 +38,45 @@ UNIT_NAMES: dict[Unit, str] = {"usd": "Metered, in dollars", "tokens": "Subscrip
 def tasks_page(request: HttpRequest) -> HttpResponse:
     scope = read_scope(request)
     if not any(request.GET.get(name) for name in ("from", "to", "on", "period")):
-        period = Period(scope.today - timedelta(days=solving.DEFAULT_DAYS - 1), scope.today)
+        period = Period(scope.today - timedelta(days=task_costs.DEFAULT_DAYS - 1), scope.today)
         scope = replace(scope, period=period, never_used=False, refusal=None)
-    sight = Sight(scope.query(), scope.viewer)
-    found = solving.tries(sight)
-    unit, context = _scores(scope, sight, found)
-    if sight.hides_people:
-        users = User.objects.filter(pk__in={each.user for each in found})
-        open_to_viewer = {user.pk for user in users if scope.viewer.may_see(user)}
-        found = [each for each in found if each.user in open_to_viewer]
-    latest_first = sorted(solving.by_task(found), key=lambda attempts: attempts[-1].began_at, reverse=True)
-    page = Paginator(latest_first, ROWS_A_PAGE).get_page(request.GET.get("page"))
-    context |= {
-        "scope": scope,
-        "hides_people": sight.hides_people,
-        "page": page,
-        "tasks": [(solving.score(attempts[0].task, attempts, unit), attempts) for attempts in page],
-        "branches_url": scope.url_at(reverse("branches")) if request.GET else reverse("branches"),
-    }
-    return render(request, "insights/tasks.html", context)
+    tasks = Tasks(scope.query(), scope.viewer)
+    units = [unit for unit in task_costs.UNITS if any(each.unit == unit for each in tasks.attempts)]
+    asked = scope.option("show", task_costs.UNITS, "usd")
+    unit: Unit = next((each for each in units if each == asked), units[0] if units else "usd")
+    tables = {grouping: tasks.scores(grouping, unit) for grouping in GROUPINGS} if units else {}
 
-
-def _scores(scope: Scope, sight: Sight, found: list[Try]) -> tuple[Unit, dict[str, Any]]:
-    tables, refusal = {}, None
-    for unit in solving.UNITS:
-        try:
-            if by_model := solving.scores(found, sight, "model", unit):
-                tables[unit] = [("model", by_model), ("project", solving.scores(found, sight, "project", unit))]
-        except TooFewPeople as too_few:
-            refusal = too_few
-    asked = scope.option("show", solving.UNITS, "usd")
-    unit = next((each for each in tables if each == asked), next(iter(tables), "usd"))
-    return unit, {
-        "refusal": refusal,
+    listed = [(task_costs.score(own[0].task, own, unit), own) for own in task_costs.by_task(tasks.attempts)]
+    listed.sort(key=lambda pair: amount_in(unit, pair[0].figures), reverse=True)
+    context = {
         "unit": unit,
-        "units": [(UNIT_NAMES[each], scope.url(show=each), each == unit) for each in tables],
-        "tables": tables.get(unit),
-        "chart": _chart(tables[unit][0][1], unit) if tables else None,
+        "units": [(UNIT_NAMES[each], scope.url(show=each), each == unit) for each in units],
+        "tables": tables,
+        "chart": value_chart(tables.get("model", []), unit),
+        "page": Paginator(listed, ROWS_A_PAGE).get_page(request.GET.get("page")),
+        "branches_url": scope.url_at(reverse("branches")),
+        "knows_pull_requests": PullRequest.objects.exists(),
     }
+    return render(request, "insights/tasks.html", context | _pull_requests(tasks, scope, unit) | common_context(scope))
 
 
-def _chart(scores: list[Score], unit: Unit) -> Chart | None:
-    """Those that solved none have no place on the axis of cost."""
-    points = [(score, cost) for score in scores if (cost := score.per_solved) is not None and not score.is_folded]
-    series = []
-    for score, cost in points:
-        (low, high), x = score.interval, round(cost, 4) if unit == "usd" else round(cost)
-        note = f"{WORDS[unit](cost)} a solved task, {percent(score.rate)} solved ({percent(low)} to {percent(high)})"
-        bar = {"symmetric": False, "array": [high - score.rate], "arrayminus": [score.rate - low], "thickness": 1}
-        extra = {"error_y": bar | {"color": "#8a93a3"}, "marker": {"size": 13}, "cliponaxis": False}
-        series.append(Series(score.label, [x], [score.rate], "points", notes=[note], extra=extra))
-    if frontier := [each for each, (score, _) in zip(series, points, strict=True) if score.on_frontier]:
-        ring = {"mode": "lines+markers", "marker": {"size": 24, "symbol": "circle-open"}, "hoverinfo": "skip"}
-        xs, ys = [each.x[0] for each in frontier], [each.y[0] for each in frontier]
-        extra = ring | {"hovertemplate": None, "cliponaxis": False}
-        series.append(Series("Frontier", xs, ys, "line", dashed=True, colour=GREY, extra=extra))
-    x_title = f"{'Cost' if unit == 'usd' else 'Tokens'} per solved task"
-    return Chart(f"{x_title} against solve rate", series, "percent", x_title, unit, "Solve rate") if series else None
+def _pull_requests(tasks: Tasks, scope: Scope, unit: Unit) -> dict[str, Any]:
+    if tasks.leaves_out_people:
+        return {} if scope.filters else {"months": monthly_summaries(scope.period, scope.viewer)}
+    if not tasks.pull_requests:
+        return {}
+    attempts = [each for each in tasks.attempts if each.pull_request and each.unit == unit]
+    merged = [each for each in attempts if each.solved]
+    outside, everything = outside_pull_requests(scope.query(), scope.viewer, tasks.attribution)
+    whole = amount_in(unit, everything)
+    return {
+        "summary": Summary.of(tasks.pull_requests),
+        "median": median(amount_in(unit, each.figures) for each in merged) if merged else None,
+        "of_median": task_costs.score("", merged, unit),
+        "outside": outside,
+        "outside_share": amount_in(unit, outside) / whole if whole else None,
+        "trend": trend_chart(attempts, scope.period, unit),
+    }
 
 
 @require_safe
@@ -107,7 +89,7 @@ def branches_page(request: HttpRequest) -> HttpResponseBase:
     context: dict[str, Any] = {"scope": scope, "tasks_url": scope.url_at(reverse("tasks"))}
     try:
         report = run_report(query, scope.viewer)
-    except TooFewPeople as refusal:
+    except PermissionDenied as refusal:
         context["refusal"] = refusal
     else:
         page = Paginator(report.rows, 2 * ROWS_A_PAGE).get_page(request.GET.get("page"))
@@ -115,23 +97,22 @@ def branches_page(request: HttpRequest) -> HttpResponseBase:
     return render(request, "insights/branches.html", context)
 
 
-class OutcomeForm(forms.Form):
+class RecordOutcome(Change):
+    audited = False
     task = forms.CharField(max_length=LONGEST_TASK_KEY)
     outcome = forms.ChoiceField(choices=[(each, each) for each in ("solved", "failed", "forget")])
 
+    def apply(self) -> str:
+        task, outcome = self.cleaned_data["task"], self.cleaned_data["outcome"]
+        if outcome == "forget":
+            outcomes.forget_outcome(task, self.subject)
+            return "The outcome is removed."
+        outcomes.record_outcome(task, outcome == "solved", [self.subject], timezone.now())
+        return "The outcome is saved."
 
-@require_POST
+
+@saves_changes
 def record(request: HttpRequest, pk: int) -> HttpResponse:
-    user = signed_in(request)
-    viewer = Viewer.of(user, organisation=organisation_of(request))
-    session = get_object_or_404(outcomes.judged_by(viewer, is_admin=user.is_admin), pk=pk)
-    form = OutcomeForm(request.POST)
-    if not form.is_valid():
-        messages.error(request, f"Name the task in 1 to {LONGEST_TASK_KEY} characters, and say how it ended.")
-        return redirect("session", pk)
-    task, outcome = form.cleaned_data["task"], form.cleaned_data["outcome"]
-    if outcome == "forget":
-        outcomes.forget_outcome(task, session)
-    else:
-        outcomes.record_outcome(task, outcome == "solved", [session], timezone.now())
-    return redirect(reverse("session", args=[pk], fragment="outcome"))
+    sessions = outcomes.open_to_outcomes(viewer_of(request), is_admin=signed_in(request).is_admin)
+    back = reverse("session", args=[pk], fragment="outcome")
+    return change_button(request, RecordOutcome, get_object_or_404(sessions, pk=pk), back=back)

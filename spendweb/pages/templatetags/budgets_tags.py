@@ -6,28 +6,28 @@ from typing import Any
 
 from django import template
 from django.template import Context
+from django.utils import timezone
 
 from spendweb.budgets import wording
-from spendweb.budgets.alerts.privacy import visible_alerts
-from spendweb.budgets.forecast import forecast_of
-from spendweb.budgets.models import Alert, AlertKind, Budget, Delivery, DeliveryState
-from spendweb.budgets.readings import State
-from spendweb.pages.budgets.rows import budget_rows, sight_of
-from spendweb.reports.wording import project, tokens, usd
+from spendweb.budgets.alerts.audience import visible_alerts
+from spendweb.budgets.alerts.delivery import undelivered
+from spendweb.budgets.models import Alert, AlertKind, Budget
+from spendweb.budgets.usage import State
+from spendweb.pages.accounts.guards import signed_in
+from spendweb.pages.budgets.rows import budget_rows
+from spendweb.pages.ui.viewer import viewer_of
+from spendweb.reports.wording import tokens, usd
 
 register = template.Library()
 
 SHOWN = 2
-# Incomplete is never green.
+LABELS = {State.OVER: "Used up", State.WARNING: "Near limit", State.INCOMPLETE: "May be higher", State.OK: "OK"}
 TONES = {State.OVER: "bad", State.WARNING: "warn", State.INCOMPLETE: "unsure", State.OK: "good"}
 
 register.filter("budget_limit", wording.limit)
+register.filter("budget_state", lambda state: LABELS.get(state, "Hidden"))
 register.filter("budget_tone", lambda state: TONES.get(state, ""))
-
-
-@register.filter
-def budget_covers(budget: Budget) -> str:
-    return f"Project: {project(budget.project.name)}" if budget.project else wording.covers(budget)
+register.filter("budget_covers", wording.covers)
 
 
 @register.filter
@@ -38,23 +38,17 @@ def in_meter_of(value: Decimal, budget: Budget) -> str:
 @register.inclusion_tag("budgets/needs_action.html", takes_context=True)
 def budgets_needing_action(context: Context) -> dict[str, Any]:
     """Budgets that are not fine, today's runaways, and alerts that did not get through. Nothing if there are none."""
-    sight = sight_of(context["request"])
-    alerts = visible_alerts(sight.user, sight.viewer.people_visible)
-    recent = alerts.filter(created_at__gte=sight.now - timedelta(days=31))
-    # A forecast costs a query, so only budgets that have had a forecast alert get one here.
-    forecast_alerted = set(recent.filter(kind=AlertKind.FORECAST).values_list("budget", flat=True))
-    rows = budget_rows(sight)
-    for row in rows:
-        if row.standing.reading and row.standing.budget.pk in forecast_alerted:
-            row.forecast = forecast_of(row.standing.reading, sight.organisation, sight.now)
-    rows = [r for r in rows if r.standing.state not in (State.OK, None) or (r.forecast and r.forecast.crosses_on)]
-    unsent = Delivery.objects.filter(state__in=[DeliveryState.WAITING, DeliveryState.FAILED]).exclude(problem="")
-    runaways = alerts.filter(kind=AlertKind.RUNAWAY, created_at__gte=sight.now - timedelta(days=1))[:SHOWN]
+    user, viewer, now = signed_in(context["request"]), viewer_of(context["request"]), timezone.now()
+    rows = [
+        row for row in budget_rows(user, viewer, now) if row.status.state not in (State.OK, None) or row.runs_out_on
+    ]
+    alerts = visible_alerts(viewer)
+    runaways = alerts.filter(kind=AlertKind.RUNAWAY, created_at__gte=now - timedelta(days=1))[:SHOWN]
     return {
         "rows": rows[:SHOWN],
         "more": len(rows[SHOWN:]),
         "runaways": [(alert, _amount(alert)) for alert in runaways],
-        "unsent": sight.user.is_admin and recent.filter(deliveries__in=unsent).distinct().count(),
+        "unsent": user.is_admin and alerts.filter(deliveries__in=undelivered(now)).distinct().count(),
     }
 
 

@@ -1,8 +1,10 @@
 from datetime import timedelta
 
 import pytest
+import redis
 from django.utils import timezone
 
+from spendweb.accounts.models import TokenScope
 from spendweb.audit.models import Entry
 from spendweb.budgets.models import Budget
 from tests.factories import bearer, person
@@ -22,7 +24,7 @@ def call(client):
     return send
 
 
-def test_the_check_gives_figures_as_decimal_strings_and_a_lift_opens_it(call):
+def test_the_check_gives_figures_as_decimal_strings_and_an_override_opens_it(call):
     ann = person()
     spend(ann, "10.125", timezone.now())
     spend(ann, "1", timezone.now(), client_usd_is_exact=False)
@@ -76,6 +78,10 @@ def test_a_budget_is_added_changed_listed_and_deleted_with_an_audit_trail(call):
         {"thresholds": [0]},
         {"channels": ["unknown"]},
         {"without_cache_reads": True},
+        *(
+            {"filters": bad}
+            for bad in ("x", {"day": "1"}, {"team": "Shop"}, {"model": []}, {"cost_centre": "None such"})
+        ),
     ],
 )
 def test_a_bad_budget_is_refused_by_the_name_of_its_field(call, fault):
@@ -95,3 +101,39 @@ def test_only_admins_manage_budgets(call):
 
 def test_a_nul_in_the_check_is_a_clear_error(call):
     assert call("get", "/check?session=a%00b").status_code == 400
+
+
+def test_a_budget_is_scoped_by_a_tag_and_the_check_takes_the_callers_tags(call):
+    ann = person()
+    spend(ann, 10, timezone.now(), tags=(("customer", "north"),))
+    assert call("post", body=CAP | {"filters": {"tag:Customer": "north"}}).json()["filters"] == {
+        "tag:customer": ["north"]
+    }
+    answers = [call("get", f"/check?tag:customer={name}", headers=bearer(ann)).json() for name in ("north", "south")]
+    assert [answer["allowed"] for answer in answers] == [False, True]
+
+
+def test_a_send_only_token_learns_only_whether_it_is_blocked(call):
+    ann = person()
+    spend(ann, "12.34", timezone.now())
+    call("post", body=CAP | {"name": "Secret name", "user": ann.email})
+    reply = call("get", "/check", headers=bearer(ann, scope=TokenScope.SEND))
+    assert (reply.json()["allowed"], reply.json()["budgets"], reply.json()["frees_at"]) == (False, [], None)
+    assert "Secret" not in reply.text and "12.34" not in reply.text and "$" not in reply.text
+
+
+def test_the_check_never_calls_redis(call, monkeypatch):
+    call("post", body=CAP)
+    monkeypatch.setattr(redis.Redis, "execute_command", lambda *_, **__: pytest.fail("It called Redis."))
+    assert call("get", "/check?agent=codex&session=s&project=p").json()["allowed"]
+
+
+def test_only_a_collector_asks_about_someone_else_and_it_gets_no_figure(call):
+    ann, collector = person(), bearer(person("gateway@example.com", is_bot=True), is_collector=True)
+    spend(ann, 10, timezone.now())
+    call("post", body=CAP | {"user": ann.email})
+    replies = [
+        call("get", f"/check?user={email}", headers=collector).json() for email in (ann.email, "new@example.com")
+    ]
+    assert [(reply["allowed"], reply["budgets"]) for reply in replies] == [(False, []), (True, [])]
+    assert call("get", f"/check?user={ann.email}").status_code == 403

@@ -4,7 +4,7 @@ import pytest
 
 from ingest.records import Billing
 from spendweb.insights.models import Attempt
-from spendweb.insights.study import study_waiting
+from spendweb.insights.refresh import refresh
 from tests.factories import JUNE, bearer, person
 from tests.support.pricing import load_book
 from tests.support.studied import change_organisation, lead, people, session
@@ -82,7 +82,7 @@ def test_what_is_left_out_comes_from_ones_own_history(client):
     for turns in (3, 4, 5, 9, 20):
         steady(turns, key=f"s{turns}")
     steady(30, user=lead())
-    study_waiting()
+    refresh()
     reply = estimate(client, output=0).json()
     assert [reply[name] for name in ("prefix", "growth", "turns", "output")] == [10_000, 1_000, 9, 0]
     assert reply["based_on_sessions"] == 5
@@ -92,14 +92,14 @@ def test_a_projects_history_follows_roles_and_hidden_people(client):
     *four, fifth = people(5)
     for user in four:
         steady(3, user=user)
-    study_waiting()
+    refresh()
     assert estimate(client, lead(), project="shop").json()["based_on_sessions"] == 4
     assert estimate(client, four[0], project="shop").json()["based_on_sessions"] == 1
     assert "no usage" in estimate(client, fifth, project="shop").json()["detail"]
     change_organisation(people_visible=False)
     assert estimate(client, lead(), project="shop").status_code == 400
     steady(3, user=fifth)
-    study_waiting()
+    refresh()
     assert estimate(client, lead(), project="shop").json()["based_on_sessions"] == 5
 
 
@@ -166,12 +166,24 @@ def test_an_outcome_may_overtake_its_usage(client):
     assert post(client).json()["awaiting_usage"] == ["s1"]
 
 
-def test_scores_of_hidden_people_are_folded_or_withheld(client):
+def test_scores_leave_out_hidden_people(client):
     change_organisation(people_visible=False)
-    *four, fifth = people(5)
-    for user in four:
+    users = people(5)
+    for user in users:
         attempt(client, user.email, True, user=user)
-    assert scores(client)["rows"] == []
-    assert scores(client, four[0])["rows"][0]["tasks"] == 1
-    attempt(client, "e", True, OPUS, user=fifth)
-    assert [(row["name"], row["per_solved"]) for row in scores(client)["rows"]] == [("Small groups", "3.4")]
+    assert scores(client)["rows"] == [] and scores(client)["withheld"]
+    assert scores(client, users[0])["rows"][0]["tasks"] == 1
+
+
+def test_a_task_with_unpriced_usage_costs_at_least_its_priced_part_and_is_not_ranked(client):
+    session({"input": 1_000_000, "model": HAIKU}, {"input": 900_000, "model": "acme-1"}, key="mixed")
+    post(client, task="a", sessions=["mixed"])
+    attempt(client, "b", True)
+    rows = [(row["name"], row["per_solved"], row["at_least"], row["on_frontier"]) for row in scores(client)["rows"]]
+    assert rows == [(SONNET, "3", False, True), (HAIKU, "1", True, False)]
+
+
+def test_a_prompt_that_the_model_would_refuse_is_priced_with_a_warning(client):
+    assert estimate(client, **WORKED, model=HAIKU).json()["warning"] is None
+    reply = estimate(client, **WORKED | {"turns": 100}, model=HAIKU).json()
+    assert reply["usd"] and "up to 200,000 tokens, and this one passes that on turn 93" in reply["warning"]

@@ -10,11 +10,12 @@ from ingest.records import Billing
 from pricing.plans.models import Plan, Seat
 from spendweb.accounts.models import Organisation
 from spendweb.budgets.alerts import evaluation
+from spendweb.budgets.alerts.audience import message_of, visible_alerts
 from spendweb.budgets.alerts.evaluation import evaluate
-from spendweb.budgets.alerts.privacy import message_of, visible_alerts
-from spendweb.budgets.alerts.watching import Pass
+from spendweb.budgets.alerts.run import AlertRun
 from spendweb.budgets.editing import save_budget
-from spendweb.budgets.models import Alert, Delivery
+from spendweb.budgets.models import Alert, Budget, Delivery
+from spendweb.visibility import Viewer
 from tests.factories import observation, person, record
 from tests.support.budgeting import DAY, HOUR, MINUTE, NOW, budget, channel, charge, crowd, organise, spend, team_of
 
@@ -60,7 +61,7 @@ def test_a_backfill_of_past_periods_sends_nothing():
     assert evaluate(NOW) == 0
 
 
-def test_a_rolling_budget_fires_once_an_episode():
+def test_a_rolling_budget_fires_again_only_after_it_was_well_below():
     ann = person()
     budget(10, "last_hour", thresholds=[100])
     record(ann, charge(1, NOW - 55 * MINUTE), charge(9))
@@ -105,11 +106,11 @@ def test_racing_workers_store_one_alert():
     assert Delivery.objects.count() == 1
 
 
-def test_a_pass_that_fails_stores_nothing_and_the_next_one_alerts(monkeypatch):
+def test_a_run_that_fails_stores_nothing_and_the_next_one_alerts(monkeypatch):
     spend(person(), 10)
     budget(10)
     with monkeypatch.context() as patch:
-        patch.setattr(Pass, "finish", lambda run: 1 / 0)
+        patch.setattr(AlertRun, "finish", lambda run: 1 / 0)
         assert thresholds(NOW) == []
     assert thresholds(NOW) == [100]
 
@@ -126,7 +127,9 @@ def test_the_forecast_alerts_once_for_each_person_who_will_run_out():
     for user, usd in ((ann, 10), (bob, 1)):
         record(user, *(charge(usd, NOW - days * DAY) for days in range(1, 17)))
     budget(250, scope="each_person")
+    budget(300, name="All", forecast_alert=False)
     (alert,) = new_alerts(NOW, "forecast")
+    assert str(Budget.objects.get(name="All").runs_out_on) == "2026-06-28"
     assert alert.title == "The budget “Cap” for dev0@example.com is expected to run out on 26 June"
     assert new_alerts(NOW + HOUR, "forecast") == []
 
@@ -200,7 +203,7 @@ def test_an_alert_goes_to_the_channels_that_take_it_and_to_the_person_it_is_abou
     budget(10, name="B")
     budget(10, name="C").channels.add(runaways)
     assert [receivers(alert) for alert in new_alerts(NOW)] == [["All", ann.email], ["All", "No people"], ["Runaways"]]
-    assert [visible_alerts(user, True).count() for user in (ann, person("bob@example.com"))] == [1, 0]
+    assert [visible_alerts(Viewer.of(user)).count() for user in (ann, person("bob@example.com"))] == [1, 0]
 
 
 def test_with_people_hidden_alerts_about_them_reach_only_them():
@@ -220,9 +223,11 @@ def test_with_people_hidden_alerts_about_them_reach_only_them():
         ["dev0@example.com", "dev1@example.com"],
         *[["Alerts"]] * 3,
     ]
-    messages = [message_of(alert, Organisation.current()) for alert in alerts]
-    assert ["$" in message.body for message in messages] == [True, False, False, True, True]
-    assert [bool(message.facts) for message in messages] == [True, False, False, True, True]
+    messages = [
+        message_of(alert, Viewer.of(alert.user or admin) if alert.user != bot else Viewer.lead()) for alert in alerts
+    ]
+    assert ["$" in message.body for message in messages] == [True, False, False, False, True]
+    assert ["used" in message.facts for message in messages] == [True, False, False, False, True]
     assert [message.at for message in messages[1:4]] == ["2026-06-17"] * 3
-    assert list(visible_alerts(admin, False)) == alerts[2:]
-    assert list(visible_alerts(people[1], False)) == [alerts[1]]
+    assert list(visible_alerts(Viewer.of(admin))) == alerts[2:]
+    assert list(visible_alerts(Viewer.of(people[1]))) == [alerts[1]]

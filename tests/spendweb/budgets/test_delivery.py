@@ -2,18 +2,22 @@ import base64
 import hashlib
 import hmac
 import io
+import json
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple
 from datetime import timedelta
 
 import pytest
+import requests
 from django.core.exceptions import ValidationError
 from django.db import connection
 
-from spendweb.budgets.alerts.delivery import MOST_ATTEMPTS, deliver_due, try_again
+from spendweb.budgets.alerts.delivery import MOST_ATTEMPTS, deliver_due, delivery_health, try_again
 from spendweb.budgets.alerts.evaluation import evaluate
+from spendweb.budgets.alerts.raising import raise_alert
 from spendweb.budgets.channels import transports
-from spendweb.budgets.models import Alert, Delivery
+from spendweb.budgets.models import Alert, AlertKind, Channel, Delivery
 from tests.factories import person
 from tests.support.budgeting import DAY, NOW, budget, channel, organise, spend
 from tests.support.live import free_port
@@ -70,6 +74,7 @@ def test_a_channel_that_is_down_is_retried_ever_more_slowly_and_holds_up_no_othe
     assert attempts == [1, 1, 2, 2, 3, 3]
     assert len(inbox) == 1
     assert Delivery.objects.get(state="waiting").problem == "The server answered 503."
+    assert astuple(delivery_health(NOW)) == (1, ["Alerts"])
     server.status = 200
     deliver(35)
     deliver(9999)
@@ -77,6 +82,7 @@ def test_a_channel_that_is_down_is_retried_ever_more_slowly_and_holds_up_no_othe
         str(Alert.objects.get().pk)
     ] * 4
     assert set(Delivery.objects.values_list("state", "problem")) == {("sent", "")}
+    assert delivery_health(NOW).undelivered == 0
 
 
 def test_a_delivery_that_was_given_up_can_be_sent_again(server):
@@ -163,7 +169,8 @@ def test_mail_is_plain_text_and_a_name_adds_no_header(inbox):
     channel(destination="a@example.com; b@example.com")
     alert(name=HOSTILE, user=person())
     deliver()
-    assert [message["To"] for message in inbox] == ["a@example.com, b@example.com", "ann@example.com"]
+    assert [message["To"] for message in inbox] == ["a@example.com, b@example.com"] * 2 + ["ann@example.com"]
+    assert inbox.recipients == ["a@example.com", "b@example.com", "ann@example.com"]
     assert (inbox[0]["Bcc"], inbox[0].get_content_type()) == (None, "text/plain")
     assert "$10.00 of $10.00 used this month." in inbox[0].get_content()
 
@@ -196,3 +203,76 @@ def test_an_unusable_destination_is_refused_without_being_quoted(kind, destinati
 
 def test_a_pasted_slack_webhook_is_recognised():
     assert transports.describe("apprise", "https://hooks.slack.com/services/T000/B000/abc123") == "Slack"
+
+
+def test_a_partly_refused_mail_is_not_sent_and_its_retry_goes_only_to_the_refused_address(inbox):
+    channel(destination="a@example.com, typo@example.com")
+    alert()
+    inbox.unknown = {"typo@example.com"}
+    deliver()
+    delivery = Delivery.objects.get()
+    assert (delivery.state, delivery.reached, delivery_health(NOW).undelivered) == ("waiting", ["a@example.com"], 1)
+    assert "refused typo@example.com" in delivery.problem
+    inbox.unknown = set()
+    deliver(60)
+    assert (Delivery.objects.get().state, inbox.recipients) == ("sent", ["a@example.com", "typo@example.com"])
+
+
+def test_secrets_are_encrypted_and_a_lost_key_shows_as_a_failed_delivery(server, settings):
+    secret = channel("webhook", f"http://{server.address}/s3cr3t").signing_secret
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT channel::text FROM budgets_channel channel")
+        (row,) = cursor.fetchone()
+    assert "s3cr3t" not in row and secret not in row
+    assert Channel.objects.get().signing_secret == secret
+    settings.ENCRYPTION_KEYS = ["another"]
+    alert()
+    deliver()
+    assert "SPENDWEB_ENCRYPTION_KEYS" in Delivery.objects.get().problem
+
+
+@pytest.fixture
+def posted(monkeypatch):
+    """The bodies that Apprise would send. Slack's and Teams' hosts are fixed, so nothing is sent at all."""
+    bodies = []
+
+    def keep(session, request, **_):
+        bodies.append(request.body)
+        reply = requests.Response()
+        reply.status_code, reply._content = 200, b"ok"
+        return reply
+
+    monkeypatch.setattr(requests.Session, "send", keep)
+    return bodies
+
+
+def longest_alert(key="1"):
+    raise_alert(AlertKind.BILL_GAP, key, title="😀" * 999, body="😀" * 9999, path="/bills", now=NOW)
+
+
+def test_the_longest_alert_fits_slacks_blocks_and_keeps_its_link(posted, settings):
+    channel("apprise", "slack://T000/B000/abc123?blocks=yes")
+    longest_alert()
+    deliver()
+    header, section = json.loads(posted[0])["attachments"][0]["blocks"][:2]
+    assert len(header["text"]["text"]) <= 150 and len(section["text"]["text"]) <= 3000
+    assert f"{settings.PUBLIC_URL}/bills" in section["text"]["text"]
+
+
+def test_the_longest_alert_fits_a_teams_card_and_keeps_its_link(posted, settings):
+    channel("apprise", "workflows://teams.example.com:443/abc123/signature")
+    longest_alert()
+    deliver()
+    (text,) = json.loads(posted[0])["attachments"][0]["content"]["body"]
+    assert len(posted[0]) < 28_000
+    assert text["wrap"] and text["text"].endswith(f"\n\n{settings.PUBLIC_URL}/bills")
+
+
+def test_a_burst_of_alerts_keeps_to_the_chat_services_rates(posted):
+    channel("apprise", "slack://T000/B000/abc123")
+    for number in range(5):
+        longest_alert(str(number))
+    deliver()
+    assert len(posted) == 3
+    deliver(5)
+    assert len(posted) == 5

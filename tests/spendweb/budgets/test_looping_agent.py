@@ -43,7 +43,7 @@ def test_a_looping_agent_alerts_once_through_a_channel_that_is_down_at_first_and
         (alert,) = wait_for(lambda: ours(receiver.accepted), "the second attempt")
 
         with live.connect() as database:
-            looked_since = "SELECT ran_at > %s FROM budgets_watch WHERE name = 'runaways'"
+            looked_since = "SELECT ran_at > %s FROM budgets_alertschedule WHERE name = 'runaways'"
             wait_for(lambda: database.execute(looked_since, [stopped_at]).fetchone()[0], "a look at the last turn")
             stored = database.execute("SELECT id::text FROM budgets_alert WHERE facts->>'user' = %s", [AGENT])
             assert stored.fetchall() == [(alert["data"]["id"],)]

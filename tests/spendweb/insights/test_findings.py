@@ -12,12 +12,12 @@ from django.core.exceptions import PermissionDenied
 from ingest.records import Billing, Counted
 from pricing.book import changes
 from pricing.book.models import Alias, Discount
-from spendweb.insights.findings import Findings
+from spendweb.insights.findings import Comparisons, savings
 from spendweb.insights.other_rates import FlatRate
-from spendweb.reports.spec import FOLDED
+from spendweb.reports.spec import POOLED
 from tests.factories import JUNE, observation, person, record
 from tests.support.pricing import at, load_book
-from tests.support.studied import change_organisation, findings, lead, people, session, sight
+from tests.support.studied import change_organisation, findings, lead, looking_at, people, session
 
 OPUS = "claude-opus-4-8"
 GEMINI = {"provider": "google", "model": "gemini-3.1-pro-preview"}
@@ -38,7 +38,7 @@ def usd(key, user=None):
 
 def test_a_tidy_session_has_nothing_to_save():
     session(WRITE, READ, {"cache_read": 21_000, "cache_write": 1_000})
-    assert [each.key for each in findings().values() if each.is_saving] == []
+    assert savings(*looking_at()) == []
 
 
 def test_caching_saved_its_reads_less_the_surcharge_on_its_writes():
@@ -101,7 +101,7 @@ def test_a_side_call_to_another_model_is_no_switch():
     assert "switch" not in findings()
 
 
-def test_the_longer_lifetime_saves_the_rewrites_less_its_dearer_writes():
+def test_the_longer_lifetime_saves_the_rewrites_less_its_more_expensive_writes():
     session(WRITE, REWRITE)
     assert usd("longer_cache") == Decimal("0.15375") - Decimal("0.132")  # 41K × 3.75, or 21K × 6 and 20K × 0.30.
     assert findings()["idle"].words.evidence.endswith("would have been cheaper.")
@@ -110,7 +110,7 @@ def test_the_longer_lifetime_saves_the_rewrites_less_its_dearer_writes():
 def test_the_longer_lifetime_is_no_help_after_a_longer_pause():
     session(WRITE, REWRITE | {"pause": 90})
     assert "longer_cache" not in findings()
-    assert findings()["idle"].words.evidence.endswith("dearer still.")
+    assert findings()["idle"].words.evidence.endswith("even more expensive.")
 
 
 def test_no_lifetime_is_advised_for_unpriced_usage():
@@ -155,7 +155,7 @@ def test_a_context_that_grew_large_is_no_prefix():
     assert "prefix" not in findings()
 
 
-def test_a_dearer_band_costs_its_surcharge_on_the_whole_request():
+def test_a_long_prompt_costs_its_surcharge_on_the_whole_request():
     record(person(), observation(**GEMINI, input=250_000, output=1_000))
     assert usd("band") == Decimal("0.506")  # 250K × 2 and 1K × 6.
 
@@ -182,6 +182,12 @@ def test_the_same_tokens_are_priced_on_a_cheaper_model_in_use():
     assert "same tokens at other rates" in findings()["other_model"].words.evidence
 
 
+def test_the_model_that_saves_most_is_suggested_and_not_the_most_used():
+    haiku = observation(model="claude-haiku-4-5", input=1_000)
+    record(person(), observation(model=OPUS, input=10_000), observation(), observation(), haiku)
+    assert findings()["other_model"].words.title == "The same tokens would cost 68% less on claude-haiku-4-5"
+
+
 def test_no_other_model_is_suggested_where_none_in_use_is_cheaper():
     record(person(), observation(model=OPUS))
     assert "other_model" not in findings()
@@ -190,7 +196,7 @@ def test_no_other_model_is_suggested_where_none_in_use_is_cheaper():
 def test_another_model_prices_each_request_in_its_own_band_and_writes_as_input():
     small = {"input": 50_000, "cache_write": 100_000}
     record(person(), observation(**small), observation(**small), observation(input=250_000))
-    other = Findings(sight(), JUNE, GEMINI["model"]).other_models[0]
+    other = Comparisons(*looking_at(), JUNE, GEMINI["model"]).other_models[0]
     assert other.figures.measured_usd == Decimal("0.6") + Decimal(1)
 
 
@@ -198,22 +204,22 @@ def test_a_model_used_through_a_gateways_alias_is_compared_at_its_makers_rates()
     alias = Alias(provider="gateway", name="big", model=OPUS, priced_as="anthropic", valid_from=at("2026-01-01"))
     changes.save(alias, lead())
     record(person(), observation(provider="gateway", model="big"))
-    (other,) = Findings(sight(), JUNE).other_models
+    (other,) = Comparisons(*looking_at(), JUNE).other_models
     assert (other.model, other.figures.measured_usd) == (OPUS, Decimal("0.5"))
 
 
 def test_a_model_without_a_price_has_a_reason_and_no_amount():
     record(person(), observation())
-    other = Findings(sight(), JUNE, "acme-1").other_models[0]
+    other = Comparisons(*looking_at(), JUNE, "acme-1").other_models[0]
     assert (other.figures, other.reason) == (None, "The model has no price")
 
 
 def test_a_flat_rates_error_is_split_between_the_cache_and_the_model():
     record(person(), observation(model=OPUS, input=0, cache_read=1_000_000), observation(input=0, cache_read=1_000_000))
-    error = Findings(sight(), JUNE).flat  # Really 0.50 + 0.30; uncached 5 + 3; all at Opus' rate 10.
+    error = Comparisons(*looking_at(), JUNE).flat  # Really 0.50 + 0.30; uncached 5 + 3; all at Opus' rate 10.
     assert (error.cache_usd, error.model_usd, error.factor) == (Decimal("7.2"), 2, Decimal("12.5"))
     assert usd("flat_rate") == Decimal("9.2")
-    assert Findings(sight(), JUNE, flat_rate=FlatRate(Decimal(1), Decimal(1))).flat.model_usd == -6
+    assert Comparisons(*looking_at(), JUNE, rate=FlatRate(Decimal(1), Decimal(1))).flat.model_usd == -6
 
 
 def test_each_column_keeps_its_own_unit():
@@ -252,4 +258,4 @@ def test_a_finding_about_hidden_people_needs_five_of_them():
     assert "fast" not in findings(lead())
     assert usd("fast", four[0]) == Decimal("0.125")
     session(FAST | {"model": "claude-opus-4-7"}, user=fifth, key="s2")
-    assert [row.group["model"] for row in findings(lead())["fast"].by_model] == [FOLDED]
+    assert [row.group["model"] for row in findings(lead())["fast"].by_model] == [POOLED]
