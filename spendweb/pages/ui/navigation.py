@@ -37,6 +37,7 @@ MORE = {
     ),
     "Send usage": (
         Link("Connect", "/connect"),
+        Link("Devices", "/devices"),
         Link("Coverage", "/coverage", Role.LEAD, keeps_view=True),
         Link("Upload files", "/upload"),
         Link("Upload history", "/uploads"),
