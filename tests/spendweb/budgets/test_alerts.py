@@ -163,7 +163,8 @@ def test_a_loop_on_a_subscription_alerts_by_tokens_and_names_no_dollars():
     ann = person()
     spend(ann, 900, session="s1", declared=Billing.SUBSCRIPTION)
     assert new_alerts(NOW, "runaway") == []
-    spend(ann, 900, session="s1", declared=Billing.SUBSCRIPTION, cache_read=100_000_000)
+    for _ in range(4):
+        spend(ann, 900, session="s1", declared=Billing.SUBSCRIPTION, cache_read=25_000_000)
     (alert,) = new_alerts(NOW + MINUTE, "runaway")
     assert "on a subscription" in alert.body and "$" not in alert.body
 
