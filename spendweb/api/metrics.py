@@ -33,7 +33,7 @@ class Installation(Collector):
         yield _gauge("repricings_waiting", "Price changes that are not in the figures yet.", backlog.repricings_waiting)
         yield _gauge("ledger_jobs", "Upgrades, recounts, voids and merges in progress.", backlog.ledger_jobs)
         yield _gauge("alerts_waiting", "Alert deliveries that are due or will be retried.", backlog.alerts_waiting)
-        yield _gauge("alerts_failed", "Alert deliveries that were given up.", backlog.alerts_failed)
+        yield _gauge("alerts_failed", "Alerts of the last 31 days that a receiver did not get.", backlog.alerts_failed)
         yield _gauge("database_bytes", "Size of the database.", storage.database_bytes)
         sizes = GaugeMetricFamily("spendweb_table_bytes", "Size of a table with its indexes.", labels=["table"])
         for table in storage.tables:

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 NAME = "Example Outfitters (made up)"
 ZONE = "Europe/London"
 REMOTE = "git.example.com/shop"
-FIRST_DAY = -12 * 7
+FIRST_DAY = -17 * 7  # Enough for a forecast, and for checking it against past months.
 LAST_MONDAY = -7
 
 CLAUDE, CODEX, GEMINI, PI = "claude-code", "codex", "gemini-cli", "pi"

@@ -18,6 +18,7 @@ from spendweb.budgets.alerts.evaluation import evaluate
 from spendweb.demo import company, programs, setup, transcripts
 from spendweb.demo.company import Calendar, Member
 from spendweb.demo.models import Demo
+from spendweb.demo.pull_requests import add_pull_requests
 from spendweb.demo.sessions import Session, runaway, sessions_on
 from spendweb.insights.outcomes import record_outcome
 
@@ -46,6 +47,7 @@ def load(now: datetime, progress: Callable[[float], None]) -> None:
             if now - until < WATCHED_DAYS * DAY:
                 evaluate(until)
             progress((until - start) / (now - start))
+        add_pull_requests(now)
         User.objects.bulk_update(senders.values(), ["last_sync_at"])
         demo.loaded_until = now
         demo.save()

@@ -12,6 +12,7 @@ from ingest.ledger.models import Job
 from ingest.ledger.reprice import pending_repricings
 from ingest.uploads.models import State, UploadChunk
 from ingest.uploads.receipts import failed_uploads, pending_uploads
+from spendweb.budgets.alerts.delivery import delivery_health
 from spendweb.budgets.models import Delivery, DeliveryState
 from spendweb.jobs import heartbeats
 from spendweb.jobs.heartbeats import Heartbeat
@@ -72,7 +73,7 @@ def backlog(now: datetime) -> Backlog:
         uploads_failed=failed_uploads(),
         repricings_waiting=pending_repricings(),
         alerts_waiting=Delivery.objects.filter(state=DeliveryState.WAITING).count(),
-        alerts_failed=Delivery.objects.filter(state=DeliveryState.FAILED).count(),
+        alerts_failed=delivery_health(now).undelivered,
         ledger_jobs=Job.objects.count(),
     )
 

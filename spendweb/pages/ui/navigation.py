@@ -25,6 +25,7 @@ TOP = (
 )
 MORE = {
     "Plan ahead": (
+        Link("Forecast", "/forecast"),
         Link("Estimate", "/estimate"),
         Link("Tasks", "/tasks", keeps_view=True),
         Link("Alerts", "/alerts"),
@@ -51,6 +52,7 @@ SETTINGS = (
     Link("All access tokens", "/settings/tokens", Role.ADMIN),
     Link("Alert channels", "/settings/channels", Role.ADMIN),
     Link("Connectors", "/settings/connectors", Role.ADMIN),
+    Link("Pull requests", "/settings/pull-requests", Role.ADMIN),
     Link("Corrections", "/corrections", Role.ADMIN),
     Link("Audit trail", "/audit", Role.ADMIN),
     Link("System", "/system", Role.ADMIN),

@@ -6,8 +6,11 @@ from django.utils import timezone
 
 from ingest.ledger.models import Job
 from ingest.uploads.models import Upload, UploadChunk
+from spendweb.budgets.alerts.evaluation import evaluate
+from spendweb.budgets.models import Delivery
 from spendweb.jobs import heartbeats
-from tests.factories import person
+from tests.factories import person, record
+from tests.support import budgeting
 
 pytestmark = pytest.mark.django_db
 
@@ -50,6 +53,20 @@ def test_a_long_job_shows_its_progress_and_its_error(client, admin, redis_client
     text = client.get("/system").text
     assert "Upgrading stored usage: 25%" in text
     assert "The disk is full." in text
+    assert "Everything is running." not in text
+
+
+def test_an_alert_that_is_being_refused_counts_as_not_delivered(client, admin, redis_client):
+    for role in heartbeats.ROLES:
+        heartbeats.beat(redis_client, role, time.time())
+    now = timezone.now()
+    budgeting.channel("webhook", "http://127.0.0.1:9/hook")
+    budgeting.budget(1, thresholds=[100])
+    record(admin, budgeting.charge(2, now))
+    evaluate(now)
+    assert Delivery.objects.update(attempts=1, problem="The receiver answered 403.")
+    text = client.get("/system").text
+    assert "Some alerts are not being delivered." in text
     assert "Everything is running." not in text
 
 
