@@ -9,7 +9,7 @@ import msgspec
 from ingest.push import git
 from ingest.push import settings as saved
 from ingest.push.problems import Problem
-from ingest.push.replies import BranchCost, SpendRow
+from ingest.push.replies import BranchCost
 from ingest.push.report import HEADS, cells
 from ingest.push.server import Server
 from ingest.push.tables import print_json, print_table
@@ -32,9 +32,8 @@ def show_branch(branch: str, project: str, output: str) -> None:
         print_json(reply)
         return
     cost = msgspec.convert(reply, BranchCost)
-    total = None if cost.withheld else msgspec.convert(reply, SpendRow)
     rows = [[row.model or "Unknown model", *cells(row)] for row in cost.models]
-    totals = ["Total", *cells(total)] if total and total.requests else []
+    totals = ["Total", *cells(cost)] if cost.requests else []
     title = f"Agent usage on {cost.branch}" + (f" (pull request {cost.number})" if cost.number else "")
     if output == "markdown":
         print(f"### {_markdown(title)}\n")
@@ -42,21 +41,19 @@ def show_branch(branch: str, project: str, output: str) -> None:
             table = [["Model", *HEADS], *rows, totals]
             lines = ["| " + " | ".join(map(_markdown, row)) + " |" for row in table]
             print(lines[0], "|---" + "|--:" * len(HEADS) + "|", *lines[1:], "", sep="\n")
-        print(_markdown(" ".join(_notes(cost, total))))
+        print(_markdown(" ".join(_notes(cost))))
     else:
         print(plain(f"{title} in {cost.project}"))
         if totals:
             print_table(["Model", *HEADS], rows, totals)
-        print(plain("\n".join(_notes(cost, total))))
+        print(plain("\n".join(_notes(cost))))
 
 
-def _notes(cost: BranchCost, total: SpendRow | None) -> list[str]:
-    if total is None:
-        return [cost.withheld or ""]
-    notes = ["No usage has been recorded on this branch."] * (not total.requests)
+def _notes(cost: BranchCost) -> list[str]:
+    notes = ["No usage has been recorded on this branch."] * (not cost.requests)
     notes += ["This covers everyone’s usage." if cost.scope == "everyone" else "This covers only your own usage."]
-    notes += ["Estimated amounts are marked with ~."] * bool(total.estimated.tokens)
-    notes += ["Subscription tokens were not charged for."] * bool(total.subscription.tokens)
+    notes += ["Estimated amounts are marked with ~."] * bool(cost.estimated.tokens)
+    notes += ["Subscription tokens were not charged for."] * bool(cost.subscription.tokens)
     notes += ["Some usage has no price, so the true cost is at least this much."] * cost.at_least
     return notes + ["The server is still counting, so it may rise."] * cost.pending
 

@@ -93,16 +93,12 @@ class Spend(Struct):
     pending_jobs: int = 0
 
 
-class BranchCost(Struct):
-    """The same reply also has the fields of a SpendRow, unless they are withheld."""
-
-    project: str
+class BranchCost(SpendRow, kw_only=True):
     branch: str
-    scope: str = "own"
+    scope: str
     number: int | None = None
     at_least: bool = False
     pending: bool = False
-    withheld: str | None = None
     models: list[SpendRow] = []
 
 

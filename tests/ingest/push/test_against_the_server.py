@@ -23,3 +23,15 @@ def test_a_laptop_signs_in_syncs_reads_its_spend_and_is_stopped_by_its_budget(li
     reply = json.loads(laptop.run("hook", stdin=request).out)
     assert (reply["decision"], "Laptop" in reply["reason"]) == ("block", True)
     assert laptop.run("check").code == 1
+
+
+def test_a_job_tags_its_usage_and_reports_its_branch(live, laptop, monkeypatch):
+    monkeypatch.setattr("ingest.push.server.time", time)
+    monkeypatch.setenv("SPENDWEB_URL", live.url)
+    monkeypatch.setenv("SPENDWEB_TOKEN", live.push_token("job@example.com"))
+    path = laptop.write_session("job-1", "msg_job_1", folder="/src/job-shop", at=datetime.now(UTC).isoformat())
+    path.write_text(path.read_text().replace('"cwd"', '"gitBranch": "fix-total", "cwd"'))
+    assert laptop.run("sync", "--wait", "--tag", "job=nightly").code == 0
+    assert live.spend(user="job@example.com", **{"tag:job": "nightly"})["totals"]["requests"] == 1
+    comment = laptop.run("report", "--branch", "fix-total", "--project", "job-shop", "--markdown").out
+    assert "| Total | 1 | \\$0.30 | – | – | – |" in comment

@@ -111,6 +111,7 @@ def test_in_ci_the_branch_comes_from_the_forge_and_names_stay_text_in_markdown(l
     assert (html.count("<td"), ">~$0.30</td>" in html) == (12, True)
 
 
-def test_a_withheld_branch_shows_the_reason_and_no_zero(laptop, server):
-    server.replies["pull-requests/branch"] = {"project": "shop", "branch": "fix", "withheld": "People are hidden."}
-    assert laptop.run("report", "--branch", "fix").out == "Agent usage on fix in shop\nPeople are hidden.\n"
+def test_a_branch_without_usage_says_so_and_whose_usage_that_is(laptop, server):
+    server.replies["pull-requests/branch"] = BRANCH | {"requests": 0, "scope": "own"}
+    shown = laptop.run("report", "--branch", "fix").out
+    assert ("No usage has been recorded" in shown, "only your own" in shown, "$" in shown) == (True, True, False)
