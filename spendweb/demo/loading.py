@@ -17,6 +17,7 @@ from spendweb.accounts.models import User
 from spendweb.budgets.alerts.evaluation import evaluate
 from spendweb.demo import company, programs, setup, transcripts
 from spendweb.demo.company import Calendar, Member
+from spendweb.demo.devices import update_devices
 from spendweb.demo.models import Demo
 from spendweb.demo.pull_requests import add_pull_requests
 from spendweb.demo.sessions import Session, runaway, sessions_on
@@ -49,6 +50,7 @@ def load(now: datetime, progress: Callable[[float], None]) -> None:
             progress((until - start) / (now - start))
         add_pull_requests(now)
         User.objects.bulk_update(senders.values(), ["last_sync_at"])
+        update_devices(senders.values())
         demo.loaded_until = now
         demo.save()
         if is_new:

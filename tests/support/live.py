@@ -37,8 +37,8 @@ def wait_for(condition, what="the condition", seconds=120):
 class Live:
     """`variables` are added to the server's environment, and `options` to its command line."""
 
-    def __init__(self, folder, *options, variables=None, data=None):
-        self.folder, self.options = folder, options
+    def __init__(self, folder, *options, variables=None, data=None, programs=PROGRAMS):
+        self.folder, self.options, self.programs = folder, options, programs
         self.data = data or folder / "data"
         self.log = folder / "server.log"
         self.tmp = folder / "tmp"  # The server's temporary folder.
@@ -67,7 +67,15 @@ class Live:
     def start(self):
         with self.log.open("ab") as log:
             offset = log.tell()
-            command = [PROGRAMS / "spendweb", "up", "--data-dir", self.data, "--port", str(self.port), *self.options]
+            command = [
+                self.programs / "spendweb",
+                "up",
+                "--data-dir",
+                self.data,
+                "--port",
+                str(self.port),
+                *self.options,
+            ]
             options = {"env": self.environment, "cwd": self.folder, "stdout": log, "stderr": log}
             self.runner = Child("spendweb up", command, options)
             self.runner.start()
@@ -82,7 +90,7 @@ class Live:
         stop([self.runner])
 
     def spendweb(self, *arguments, check=True):
-        command = [PROGRAMS / "spendweb", *map(str, arguments)]
+        command = [self.programs / "spendweb", *map(str, arguments)]
         done = subprocess.run(command, env=self.environment, cwd=self.folder, capture_output=True, text=True)
         assert done.returncode == 0 or not check, done.stdout + done.stderr
         return done
