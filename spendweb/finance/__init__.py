@@ -1,1 +1,1 @@
-"""Month-end: bills, reconciliation, cost centres and statements."""
+"""Month-end: the providers' bills, their reconciliation with the ledger, and monthly statements by cost centre."""

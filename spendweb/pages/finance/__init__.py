@@ -1,0 +1,1 @@
+"""The month-end pages: statements, bills, reconciliation and cost centres."""
