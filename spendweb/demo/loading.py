@@ -15,12 +15,13 @@ from ingest.uploads.models import Route
 from ingest.uploads.store import store_upload
 from spendweb.accounts.models import User
 from spendweb.budgets.alerts.evaluation import evaluate
-from spendweb.demo import company, programs, setup, transcripts
+from spendweb.demo import company, month_end, programs, setup, transcripts
 from spendweb.demo.company import Calendar, Member
 from spendweb.demo.devices import update_devices
 from spendweb.demo.models import Demo
 from spendweb.demo.pull_requests import add_pull_requests
 from spendweb.demo.sessions import Session, runaway, sessions_on
+from spendweb.finance.reconciliation.gaps import raise_gap_alerts
 from spendweb.insights.outcomes import record_outcome
 
 DAY = timedelta(days=1)
@@ -54,6 +55,8 @@ def load(now: datetime, progress: Callable[[float], None]) -> None:
         demo.loaded_until = now
         demo.save()
         if is_new:
+            month_end.load(users[company.ADMIN.email], now)
+            raise_gap_alerts(now)
             with connection.cursor() as cursor:
                 cursor.execute("ANALYZE")  # Or the first pages would be planned for empty tables.
 
