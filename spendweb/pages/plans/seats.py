@@ -14,7 +14,7 @@ from django.views.decorators.http import require_safe
 
 from spendweb.audit.log import record
 from spendweb.pages.review.scope import Scope, explains_bad_queries, read_scope
-from spendweb.reports.export import FIGURE_HEADINGS, csv_response, figure_cells
+from spendweb.reports.export import FIGURE_HEADINGS, csv_name, csv_response, figure_cells
 from spendweb.reports.fees import FEE_FILTERS, fees
 from spendweb.reports.periods import Period
 from spendweb.reports.query import ReportQuery, run_report
@@ -53,7 +53,7 @@ def seats_csv(request: HttpRequest) -> HttpResponseBase:
     scope = _scope(request)
     report = seat_report(scope.period, scope.filters, scope.viewer, scope.today)
     record(scope.user, "exports", "exported", "Seats", after={"from": scope.period.first, "to": scope.period.last})
-    return csv_response(f"seats-{scope.period.first}-to-{scope.period.last}.csv", HEADINGS, map(_cells, report.lines))
+    return csv_response(csv_name("seats", scope.period), HEADINGS, map(_cells, report.lines))
 
 
 def _cells(line: Line) -> list[Any]:

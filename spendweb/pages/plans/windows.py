@@ -7,7 +7,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from spendweb.pages.accounts.guards import signed_in
-from spendweb.pages.review.dimensions import read_filter
+from spendweb.pages.review.filters import read_filter
 from spendweb.pages.review.scope import explains_bad_queries
 from spendweb.pages.ui.charts import Chart, Series
 from spendweb.pages.ui.viewer import viewer_of
