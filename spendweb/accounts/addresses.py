@@ -1,5 +1,6 @@
 """A person's email addresses. Any of them, in any letter case, names the person."""
 
+import re
 from collections.abc import Collection
 from datetime import datetime
 
@@ -14,12 +15,12 @@ from spendweb.accounts.models import ErasedAddress, User
 from spendweb.audit.log import record
 
 MAX_LENGTH = 254
-ANONYMOUS_ADDRESS = "erased@spendweb.invalid"  # The first release kept all erased people's totals under it.
+_RESERVED = re.compile(r"(erased|former-\d+)@spendweb\.invalid")  # The accounts of erased and merged people.
 
 
 def clean(email: str) -> str:
     email = email.strip().lower()
-    if len(email) > MAX_LENGTH or email == ANONYMOUS_ADDRESS or not email.isprintable():
+    if len(email) > MAX_LENGTH or _RESERVED.fullmatch(email) or not email.isprintable():
         raise ValidationError("Enter a valid email address.")
     validate_email(email)
     return email

@@ -175,7 +175,3 @@ def describe(history: History, names: Mapping[int | None, str]) -> list[str]:
 def _locked_history(user: User) -> History:
     User.objects.select_for_update(no_key=True).get(pk=user.pk)
     return TeamCalendar([user.pk]).history(user.pk)
-
-
-def clear_days(user: User, first_day: date, last_day: date | None) -> None:
-    assign(user, None, today=first_day, actor=None, first_day=first_day, last_day=last_day)

@@ -32,7 +32,7 @@ class Strict(serializers.Serializer):
 
 def person_or_404(email: str) -> User:
     owner = addresses.owner_of(email)
-    if owner is None or owner.is_erased:
+    if owner is None:
         raise NotFound("Nobody has this email address.")
     return owner
 

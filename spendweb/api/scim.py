@@ -13,7 +13,7 @@ from rest_framework.views import APIView
 
 from spendweb.accounts.models import TokenScope
 from spendweb.api.access import token_of
-from spendweb.api.bodies import read_body
+from spendweb.bodies import read_body
 
 MAX_BYTES = 2 * 2**20  # Enough for a group of 10,000 people.
 MEDIA_TYPE = "application/scim+json"

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 MAX_LENGTH = 60
 _DECORATION = re.compile(r"US\$|USD|\$|(?<=\d)[\s'’](?=\d{3}(?!\d))", re.IGNORECASE)
+_CREDIT = re.compile(r"\((.+)\)|(.+)-")  # As accounting formats write a negative amount.
 _SPELLINGS = {
     mark: re.compile(
         rf"[+-]?(?=.*\d)(\d*|[1-9]\d{{0,2}}(\{group}\d{{3}})+)(\{mark}\d*)?((?<=\d)[eE](\+?\d\d?|-\d{{1,4}}))?",
@@ -19,6 +20,8 @@ def _readings(text: str) -> dict[str, Decimal]:
     if len(text) > MAX_LENGTH:
         return {}
     bare = _DECORATION.sub("", text).replace("−", "-").strip()
+    if credit := _CREDIT.fullmatch(bare):
+        bare = f"-{(credit[1] or credit[2]).strip()}"
     return {
         mark: Decimal(bare.replace("," if mark == "." else ".", "").replace(",", "."))
         for mark, spelling in _SPELLINGS.items()

@@ -83,6 +83,7 @@ class Merge(Change):
 
     def preview(self) -> dict[str, Any]:
         source, target = self.subject, self.cleaned_data["target"]
+        merging.check(source, target, self.actor)
         self.button = f"Merge into {target.display_name}"
         both = [(person, usage_by_team(self.request, person)) for person in (target, source)]
         return {"source": source, "target": target, "both": both}

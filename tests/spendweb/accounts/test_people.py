@@ -26,7 +26,9 @@ def test_any_address_in_any_case_finds_the_same_person():
     assert addresses.addresses_of(User.objects.get()) == ["a.lee@example.org", "ann@example.com"]
 
 
-@pytest.mark.parametrize("email", ["", "ann", "a\0@example.com", "a" * 250 + "@example.com", "erased@spendweb.invalid"])
+@pytest.mark.parametrize(
+    "email", ["", "ann", "a\0@example.com", "a" * 250 + "@example.com", "former-7@spendweb.invalid"]
+)
 def test_what_is_no_address_makes_nobody(email):
     with pytest.raises(ValidationError):
         people.find_or_create(email)

@@ -154,6 +154,7 @@ def test_a_two_factor_code_is_asked_for_after_a_password_and_after_a_link(client
     assert sign_in(client).url == "/"
 
 
+@pytest.mark.django_db(transaction=True)  # allauth sends its signals after the commit.
 def test_two_factor_changes_are_audited_and_secrets_are_encrypted_and_rotated(client, ann, settings):
     sign_in(client)
     client.post("/account/confirm", {"password": PASSWORD})

@@ -13,7 +13,7 @@ from spendweb.accounts import addresses, organisation, teams, tokens
 from spendweb.accounts.models import Organisation, Team, Token, User
 from spendweb.audit.models import Entry
 from spendweb.pages.accounts.person import CHANGES
-from tests.factories import JUNE, person, sonnet_card
+from tests.factories import JUNE, finish_jobs, person, sonnet_card
 from tests.support.forms import OpenForm, browser_of, confirm, save, submit
 from tests.support.seats import hide_people, use
 
@@ -70,6 +70,7 @@ def test_merging_and_erasing_name_the_people_and_show_their_figures_first(admin)
     assert all(text in preview.text for text in ("Ann Lee (ann@example.com) stays", "$3.00", "$12.00"))
     assert addresses.owner_of("bob@example.com") == bob
     page = confirm(preview, "merge").url
+    finish_jobs()
     assert "To erase them, type" in submit(admin, page, "erase", confirmation="yes").text
     assert addresses.owner_of("bob@example.com") == ann
     preview = submit(admin, page, "erase", confirmation=ann.email)

@@ -173,7 +173,7 @@ def test_the_csv_keeps_fees_paid_apart_from_fees_supposed(client):
     rows = csv.DictReader(client.get(f"/seats.csv{JUNE}").getvalue().decode("utf-8-sig").splitlines())
     names = ("user", "plan", "fee_usd", "fee_if_seated_usd", "measured_usd", "subscription_list_value_usd_not_charged")
     assert [[row[name] for name in names] for row in rows] == [
-        ["ann@example.com", "'=Max", "90.00", "", "0", "30"],
+        ["ann@example.com", "'=Max", "90.00", "", "", "30"],
         ["bob@example.com", "'=Max", "", "90.00", "150", "0"],
     ]
     assert Entry.objects.filter(area="exports", subject="Seats").exists()

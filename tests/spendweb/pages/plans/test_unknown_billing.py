@@ -8,7 +8,7 @@ from pricing.plans.models import BillingRule
 from spendweb.accounts import erasure
 from spendweb.accounts.models import User
 from spendweb.audit.models import Entry
-from tests.factories import person, sonnet_card
+from tests.factories import finish_jobs, person, sonnet_card
 from tests.support.forms import confirm, save, submit
 from tests.support.seats import hide_people, use
 
@@ -72,6 +72,7 @@ def test_an_admin_answers_for_several_people_after_a_preview(client):
 
 def test_an_admin_answers_for_an_erased_persons_usage(client):
     erasure.erase(person("bob@example.com"), now=timezone.now(), actor=None)
+    finish_jobs()
     client.force_login(person("boss@example.com", "admin"))
     save(client, PAGE, "others", rows=f"{User.objects.get(is_erased=True).pk}:claude-code", billing="metered")
     assert sorted(columns()) == ["measured", "unpriced"]
