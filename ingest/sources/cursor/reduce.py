@@ -57,7 +57,7 @@ def _from_cells(row: Row) -> tuple[str, Event]:
     if (at := row.moment("Date", UTC)) is None:
         raise row.error("Date", "needs a date")
     kind, cost = _word(row.text("Kind")), _word(row.text("Cost"))
-    usd = row.decimal("Cost") if re.search(r"\d", cost) else None
+    usd = row.decimal("Cost") if re.search(r"\d", row.text("Cost")) else None
     if usd is not None and not 0 <= usd <= MAX_USD:
         raise row.error("Cost", f"is not between 0 and {MAX_USD:,}")
     if kind == "on-demand" and cost in ("free", "included"):

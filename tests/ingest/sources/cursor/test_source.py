@@ -83,6 +83,7 @@ def test_a_file_that_a_spreadsheet_saved_gives_the_same_request(saved):
     [
         (export(line(), line(cost="0.2.5")), "Line 3, column Cost"),
         (export(line(cost="-1")), "not between 0"),
+        (export(line(cost="０.２５")), "is not a number"),
         (export(line(at="06/07/2026")), "day-first or month-first"),
         (export(line()).replace("20000", "20000.5"), "not a whole number"),
         (export(line()).replace("Cache Read", "Other"), "lacks the column Cache Read"),
