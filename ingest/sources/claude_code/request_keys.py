@@ -17,6 +17,7 @@ _CLOUD_ID_STARTS = ("msg_bdrk_01", "msg_vrtx_01")
 class RequestKeys:
     def __init__(self, rows: list[Row]) -> None:
         self._reused = _reused_ids(rows)
+        self._replaced: set[tuple[str, str]] = set()
         self._unfinished: dict[tuple[str, str, str], tuple[Keys, Keys]] = {}
 
     def prompt(self) -> None:
@@ -37,10 +38,15 @@ class RequestKeys:
             return (keys.request(request_id) if request_id else f"{by_counts}:{time}",), (by_counts,), ()
         response, counts = keys.response(message_id), ":".join(map(str, prompt))
         as_copied = f"{response}:{counts}:{time}"  # A fork's copy keeps the time and the counts.
+        is_reused = message_id in self._reused
+        # A gateway's record of the call has the message id as its key. A reused id would pair it with the wrong call.
+        joins: Keys = (by_counts,) if is_reused else (response, by_counts)
         if request_id:
-            in_session = () if message_id in self._reused else (keys.in_session(AGENT, session, message_id),)
-            joins = response, keys.request(request_id), by_counts
-            return (f"{response}:{request_id}", as_copied, *in_session), joins, (response,)
+            in_session = () if is_reused else (keys.in_session(AGENT, session, message_id),)
+            # Version 1 stored all replies with one id as one request, and it is enough for the first to replace it.
+            former: Keys = () if is_reused and (session, message_id) in self._replaced else (response,)
+            self._replaced.add((session, message_id))
+            return (f"{response}:{request_id}", as_copied, *in_session), (keys.request(request_id), *joins), former
         # An opening row without a prompt count looks like every other one, so only its time tells it apart.
         in_session = (keys.in_session(AGENT, session, message_id, counts),) if any(prompt) else ()
         own, former = (as_copied, *in_session), (f"{response}:{counts}",)
@@ -48,9 +54,9 @@ class RequestKeys:
         reply = session, context.agent_id, message_id
         earlier, earlier_former = self._unfinished.pop(reply, ((), ()))
         if message.stop_reason:
-            return _distinct(own + earlier), (response, by_counts), _distinct(former + earlier_former)
+            return _distinct(own + earlier), joins, _distinct(former + earlier_former)
         self._unfinished[reply] = (own + earlier)[:MAX_EARLIER_KEYS], (former + earlier_former)[:MAX_EARLIER_KEYS]
-        return own, (response, by_counts), former
+        return own, joins, former
 
 
 def _is_anthropics(message_id: str, request_id: str) -> bool:
@@ -62,14 +68,16 @@ def _is_anthropics(message_id: str, request_id: str) -> bool:
 def _reused_ids(rows: list[Row]) -> set[str]:
     """The message ids that one agent got for more than one request."""
     reused: set[str] = set()
-    by_agent: dict[tuple[bool, str], dict[str, str]] = {}
-    request_ids: dict[str, str] = {}
+    by_agent: dict[tuple[bool, str], dict[str, object]] = {}
+    first_calls: dict[str, object] = {}
     for row in rows:
-        if row.message and row.request_id and (message_id := row.message.id):
-            if request_ids.setdefault(message_id, row.request_id) != row.request_id:
-                reused.add(message_id)
+        if (message := row.message) and message.id and (usage := message.usage):
+            if row.request_id or message.stop_reason:
+                call = row.request_id or (usage.input_tokens, usage.cache_read_input_tokens)
+                if first_calls.setdefault(message.id, call) != call:
+                    reused.add(message.id)
         elif row.context:
-            request_ids = by_agent.setdefault((row.context.is_sidechain, row.context.agent_id), {})
+            first_calls = by_agent.setdefault((row.context.is_sidechain, row.context.agent_id), {})
     return reused
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from ingest.sources.batching import PartHeader, in_parts
-from ingest.sources.databases import opened
+from ingest.sources.databases import Database, opened
 from ingest.sources.decoding import RowReader, text_of, top_level
 from ingest.sources.format_checks import check_version
 from ingest.sources.parts import Part, Skipped
@@ -15,6 +15,10 @@ from ingest.sources.values import Allowed, Count, EpochSeconds, Folder, Id, Mode
 AGENT = "goose"
 VERSION = 1
 NEWEST_SCHEMA = 15
+STARTS_WITH_OLDER_MESSAGE = """
+SELECT m.created_timestamp < strftime('%s', s.created_at) - 60
+FROM messages m JOIN sessions s ON s.id = m.session_id WHERE m.session_id = ? ORDER BY m.rowid LIMIT 1
+"""
 _COUNTS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 
 
@@ -69,8 +73,16 @@ def reduce_database(path: Path, skipped: Skipped) -> Iterator[Part]:
         for values in database.select("sessions", (*Session.__struct_fields__, "working_dir", "model_config_json")):
             values["model"] = text_of(top_level(str(values.pop("model_config_json", "")).encode()), "model_name")
             if session := database.convert(values, _sessions):
-                for name, count in sums[session.id].items():
-                    setattr(session, f"accumulated_{name}", max(count, getattr(session, f"accumulated_{name}")))
+                is_imported = _is_imported(database, session.id)
+                for name in _COUNTS:
+                    total = max(sums[session.id][name], getattr(session, f"accumulated_{name}"))
+                    setattr(session, f"accumulated_{name}", 0 if is_imported else total)
                 header = PartHeader(AGENT, VERSION, fitting(str(values.get("working_dir")), Folder))
                 rows = [Row(session), *calls[session.id]]
                 yield from in_parts(rows, header, lambda row: "session" if row.session else None)
+
+
+def _is_imported(database: Database, session: str) -> bool:
+    """An import keeps the totals and the times of another session, which may be counted from its own files."""
+    has_times = "created_timestamp" in database.columns("messages")
+    return has_times and database.execute(STARTS_WITH_OLDER_MESSAGE, (session,)).fetchone() == (1,)

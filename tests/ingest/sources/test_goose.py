@@ -26,8 +26,15 @@ def call(number, **columns):
     return row | {"model": "claude-sonnet-4-6", "input_tokens": 1000, "output_tokens": 0, **columns}
 
 
-def write(home, **tables):
-    write_database(home / ".local/share/goose/sessions/sessions.db", messages=[{"content_json": "SECRET"}], **tables)
+def write(home, first_message=START, **tables):
+    message = {"session_id": "20260415_1", "content_json": "SECRET", "created_timestamp": first_message.timestamp()}
+    write_database(home / ".local/share/goose/sessions/sessions.db", messages=[message], **tables)
+
+
+def test_an_imported_session_counts_only_the_calls_that_goose_made(tmp_path):
+    write(tmp_path, first_message=at(-3600), sessions=[session(6000)], usage_ledger=[call(1)])
+    result = read_laptop(tmp_path)
+    assert (result.only.input, result.remainders) == (1000, [])
 
 
 def test_a_session_from_before_the_ledger_counts_its_total(tmp_path):
