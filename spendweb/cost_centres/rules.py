@@ -1,5 +1,6 @@
 """Changes the cost centre rules. Each change is audited in the caller's transaction."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from datetime import date, timedelta
 
@@ -71,7 +72,14 @@ def allocate(subject: Model, name: str, first_day: date | None, *, actor: object
 
 @transaction.atomic
 def allocate_first(rules: Mapping[Model, tuple[str, date | None]], *, actor: object) -> None:
-    """`allocate` in a few queries, for many subjects that have no rule yet."""
+    """`allocate` in a few queries, for many people whose other rules all start before the new one."""
+    by_day = defaultdict(list)
+    for user, (_, day) in rules.items():
+        by_day[day].append(user)
+    for day, users in by_day.items():
+        if day:
+            running = Allocation.objects.filter(user__in=users).exclude(last_day__lt=day)
+            running.update(last_day=day - timedelta(days=1))
     centres = {name: _centre(name) for name in dict.fromkeys(name for name, _ in rules.values())}
     Allocation.objects.bulk_create(
         Allocation(cost_centre=centres[name], first_day=day, **_pointing_at(subject))

@@ -1,13 +1,15 @@
 """Importing bills, typing in the rest of an invoice, and one import's days beside those that it replaced."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
 
 from django import forms
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import ValidationError
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
+from django.views.decorators.http import require_safe
 
 from spendweb.finance import bills, invoices, months, providers
 from spendweb.finance.fetching import stored_keys
@@ -16,7 +18,7 @@ from spendweb.finance.monthly_bill import monthly_bills
 from spendweb.finance.readers import MAX_BYTES, BillError
 from spendweb.finance.statements import stored
 from spendweb.jobs.wake import wake
-from spendweb.pages.accounts.guards import finance_required
+from spendweb.pages.accounts.guards import finance_required, signed_in
 from spendweb.pages.finance.frame import chosen_month, month_context, month_url
 from spendweb.pages.ui.changes import Change, change_page, saves_changes
 from spendweb.pages.ui.forms import RowField
@@ -27,13 +29,15 @@ from spendweb.visibility import Viewer
 LIMIT = f"{MAX_BYTES // 2**20} MB"
 
 
-class AdminChange(Change):
-    """A change on a page that the finance role may only read."""
+def _finance_may_read(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Only admins may send the page's forms."""
 
-    def clean(self) -> dict[str, Any] | None:
-        if not self.actor.is_admin:
-            raise PermissionDenied("The finance role can read this page. Ask an admin to change it.")
-        return super().clean()
+    @finance_required
+    @wraps(view)
+    def guarded(request: HttpRequest, **parameters: str) -> HttpResponse:
+        return (view if signed_in(request).is_admin else require_safe(view))(request, **parameters)
+
+    return guarded
 
 
 class AccountField(forms.CharField):
@@ -46,7 +50,7 @@ class _FilesInput(forms.FileInput):
     allow_multiple_selected = True
 
 
-class ImportBills(AdminChange):
+class ImportBills(Change):
     button = "Import"
     uploads = forms.Field(
         label="Files",
@@ -69,7 +73,7 @@ class ImportBills(AdminChange):
         return self.done("Imported.", "bill", first.pk)
 
 
-class AddInvoiceLine(AdminChange):
+class AddInvoiceLine(Change):
     button = "Add line"
     provider = forms.ChoiceField()
     kind = forms.ChoiceField(label="Line", choices=InvoiceLine.Kind.choices)
@@ -86,7 +90,7 @@ class AddInvoiceLine(AdminChange):
         return f"Added: {line}."
 
 
-class RemoveInvoiceLine(AdminChange):
+class RemoveInvoiceLine(Change):
     line = RowField()
 
     def apply(self) -> str:
@@ -95,7 +99,7 @@ class RemoveInvoiceLine(AdminChange):
         return "The line is removed."
 
 
-class RemoveImport(AdminChange):
+class RemoveImport(Change):
     button = "Remove this import"
     style = "danger"
 
@@ -104,7 +108,7 @@ class RemoveImport(AdminChange):
         return self.done("The import is removed.", month_url("bills", months.of(self.subject.last_day)))
 
 
-@finance_required
+@_finance_may_read
 @saves_changes
 def bills_page(request: HttpRequest) -> HttpResponse:
     month = chosen_month(request)
@@ -123,7 +127,7 @@ def bills_page(request: HttpRequest) -> HttpResponse:
     return change_page(request, "finance/bills.html", context | month_context(month), month, **changes)
 
 
-@finance_required
+@_finance_may_read
 @saves_changes
 def import_page(request: HttpRequest, pk: str) -> HttpResponse:
     bill = get_object_or_404(BillImport, pk=pk)

@@ -42,6 +42,12 @@ def test_a_rule_replaces_one_of_the_same_day_and_an_undated_one_replaces_all():
     assert spans() == [("C", None, None)]
 
 
+def test_allocating_many_people_ends_their_running_rules():
+    allocate("A")
+    rules.allocate_first({person(): ("B", june(10))}, actor=None)
+    assert spans() == [("A", None, 9), ("B", 10, None)]
+
+
 def test_repeating_a_rule_in_any_letter_case_changes_nothing():
     for name, day in (("R&D", None), (" r&d ", None), ("R&D", 5)):
         allocate(name, day)

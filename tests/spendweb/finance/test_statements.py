@@ -1,6 +1,7 @@
 import csv
 import io
 from collections import Counter
+from datetime import UTC
 from decimal import Decimal
 
 import pytest
@@ -8,7 +9,10 @@ from django.core.exceptions import ValidationError
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ingest.ledger import retention
+from ingest.ledger.models import Void
 from ingest.records import Billing, Counted
+from ingest.uploads import voids
 from spendweb.accounts import erasure, merging, organisation
 from spendweb.cost_centres.rules import allocate
 from spendweb.finance import invoices
@@ -158,6 +162,21 @@ def test_merging_and_erasing_change_no_statement_and_leave_no_name_in_one():
     assert ((file("csv"), file("focus")), totals(JULY)) == (files, {})
     statement.closing.refresh_from_db()
     assert "cyd" not in repr([files, statement.closing.actor, [bytes(copy.content) for copy in statement.copies.all()]])
+
+
+@with_prices
+def test_a_void_is_an_adjustment_and_dropping_old_detail_is_none():
+    spend(3)
+    spend(6, name="bob")
+    imported(cost_csv((12, "9.00")))
+    closed()
+    files = file("csv"), file("focus")
+    voids.create(Void(user=person("bob@example.com"), reason="A test run"), UTC, now=NOW, actor=None)
+    finish_jobs()
+    assert totals(JULY) == {"Unallocated": "-6.00", "Billed but not seen": "6.00"}
+    closed(JULY)
+    retention.drop_detail(NOW)
+    assert ((file("csv"), file("focus")), totals(AUGUST)) == (files, {})
 
 
 @with_prices
