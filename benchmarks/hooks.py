@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import time
 from datetime import UTC, datetime
@@ -47,13 +48,14 @@ class Session:
         with self.transcript.open("a") as file:
             print(json.dumps(row | {"timestamp": datetime.now(UTC).isoformat()}), file=file)
 
-    def time_hook(self, event: str) -> float:
+    def time_hook(self, event: str) -> tuple[float, float]:
+        """The seconds that it took, and those of CPU."""
         request = {"hook_event_name": event, "session_id": self.id, "cwd": str(self.home / "shop")}
-        started = time.perf_counter()
+        started, cpu_before = time.perf_counter(), _children_cpu_seconds()
         reply = self.client("hook", stdin=json.dumps(request | {"transcript_path": str(self.transcript)}))
         seconds = time.perf_counter() - started
         expect("The hook's reply", reply, "{}\n")
-        return seconds
+        return seconds, _children_cpu_seconds() - cpu_before
 
     def let_pass(self, seconds: float) -> None:
         """Makes the saved decision older, in place of waiting."""
@@ -83,5 +85,11 @@ def run(live: Live) -> None:
         _say(f"A hook before a prompt, {left}", seconds, PROMPT_BAR_MS)
 
 
-def _say(what: str, seconds: list[float], bar_ms: int) -> None:
-    say(what, f"median {median(seconds) * 1000:.0f} ms (bar {bar_ms}), p95 {p95_ms(seconds):.0f} ms")
+def _children_cpu_seconds() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def _say(what: str, timings: list[tuple[float, float]], bar_ms: int) -> None:
+    seconds, cpu_seconds = zip(*timings, strict=True)
+    middle = f"median {median(seconds) * 1000:.0f} ms (bar {bar_ms}) with {median(cpu_seconds) * 1000:.0f} ms of CPU"
+    say(what, f"{middle}, p95 {p95_ms(seconds):.0f} ms")

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)  # Without it, Windows flashes a console for each program.
@@ -15,6 +16,7 @@ def program() -> list[str]:
     """How to run this same client, whatever the PATH of a hook or scheduler is."""
     started = Path(sys.argv[0])
     if started.stem == "spendweb-push":
+        # Windows's launcher leaves its own suffix out of argv.
         return [str(started.absolute().with_suffix(".exe" if sys.platform == "win32" else started.suffix))]
     return [sys.executable, *AS_MODULE]
 
@@ -26,13 +28,14 @@ def start_sync() -> None:
 
 def start(*arguments: str, without: str = "") -> None:
     """The process is detached, because agents end a hook's process group and wait for its pipes to close."""
-    subprocess.Popen(
-        [*program(), *arguments],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        cwd=os.sep,
-        env={name: value for name, value in os.environ.items() if name != without},
-        start_new_session=True,
-        creationflags=NO_WINDOW | OWN_GROUP,
-    )
+    with suppress(OSError, ValueError):  # The hook must still answer. A later sync or check makes up for it.
+        subprocess.Popen(
+            [*program(), *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd=os.sep,
+            env={name: value for name, value in os.environ.items() if name != without},
+            start_new_session=True,
+            creationflags=NO_WINDOW | OWN_GROUP,
+        )

@@ -91,8 +91,7 @@ def _renew_in_background(session: Session, now: float) -> None:
         from ingest.push import background
 
         disk.write_note("renewal.json", {"session": session.id, "at": now})
-        with suppress(OSError, ValueError):
-            background.start("renew", "--", *session)
+        background.start("renew", "--", *session)
 
 
 def _message(texts: list[str]) -> Reply:

@@ -23,7 +23,7 @@ class ClientPackage(NamedTuple):
 
     @property
     def url(self) -> str:
-        """Installers check the download against the hash in it."""
+        """pip checks the download against the hash in it."""
         return f"{settings.PUBLIC_URL}{self.path}#sha256={self.sha256}"
 
 

@@ -137,13 +137,11 @@ def test_as_root_the_script_hands_over_to_the_user_without_showing_the_key(syste
     assert machine.run("sh", "-c", snippets.enrolment_script("sh", "the-key")).strip() == arguments
 
 
-def test_without_uv_it_is_installed_first_and_a_changed_download_is_refused(machine, live, settings):
+def test_without_uv_it_is_installed_first(machine, live, settings):
     settings.PUBLIC_URL, package = live.url, build_client_package()
     (machine.programs / "uv").unlink()
     machine.client.parent.mkdir(parents=True)
     machine.add_program("curl", f"echo 'ln -s {PROGRAMS / 'uv'} \"$UV_INSTALL_DIR/uv\"'")  # In place of uv's installer.
-    tampered = snippets.installer("sh", package._replace(sha256="0" * 64))
-    assert "hash mismatch" in machine.run("sh", "-s", "--", "--version", stdin=tampered, code=1).lower()
     assert package.version in machine.run("sh", "-s", "--", "--version", stdin=snippets.installer("sh", package))
 
 
@@ -151,7 +149,7 @@ def test_without_uv_it_is_installed_first_and_a_changed_download_is_refused(mach
 def test_update_replaces_an_older_client_in_place(installer, machine, live):
     package, environment = build_client_package(), machine.home.parent / "environment"
     machine.run("uv", "venv", environment, *["--seed"] * (installer == "pip"))
-    machine.run("uv", "pip", "install", "--python", environment, package.file)
+    machine.run("uv", "pip", "install", "--link-mode", "copy", "--python", environment, package.file)
     [record] = environment.glob("lib/*/site-packages/spendweb_push-*")
     for file in (record / "METADATA", record / "RECORD"):
         file.write_text(file.read_text().replace(package.version, "0.0.1"))

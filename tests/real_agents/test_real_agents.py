@@ -113,7 +113,7 @@ def test_with_managed_settings_an_enrolled_container_delivers_and_is_blocked(mac
     machine.limit("tokens", "1")
     done = machine.ask()
     assert machine.model.requests == []
-    assert "used up" in done.stdout
+    assert {"claude": "is used up", "codex": "Blocked"}[machine.agent] in done.stdout  # `codex exec` shows no reason.
 
 
 def test_a_persons_own_disable_all_hooks_leaves_the_managed_ones_running(machine):
