@@ -154,7 +154,9 @@ class CheckedBudget(serializers.Serializer):
     uncovered_tokens = serializers.IntegerField(allow_null=True, help_text="Unpriced, and so not in `used`.")
     state = serializers.ChoiceField([state.value for state in State])
     withheld = serializers.CharField(allow_null=True, help_text="Why the figures are null.")
-    lifted_until = serializers.DateTimeField(allow_null=True, help_text="The end of a running override.")
+    lifted_until = serializers.DateTimeField(
+        allow_null=True, help_text="Near the limit: the end of a running override."
+    )
 
 
 class Headroom(serializers.Serializer):

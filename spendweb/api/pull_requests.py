@@ -17,9 +17,9 @@ from ingest.uploads.pending import pending_jobs
 from spendweb.accounts.models import Role
 from spendweb.api import pull_requests_bodies as bodies
 from spendweb.api.access import token_of, viewer_of
-from spendweb.api.bodies import read_body
 from spendweb.api.errors import Problem
 from spendweb.api.insight_bodies import RangeQuery, period_of
+from spendweb.bodies import read_body
 from spendweb.insights.pull_requests import formats, webhooks
 from spendweb.insights.pull_requests.costs import BranchCost, Summary, branch_cost, is_lower_bound
 from spendweb.insights.pull_requests.events import Event, record_events

@@ -15,8 +15,9 @@ from spendweb.budgets.caller_billing import billing_of
 from spendweb.budgets.coverage import covering, session_and_projects
 from spendweb.budgets.models import Budget, Meter
 from spendweb.budgets.overrides import RunningOverrides
+from spendweb.budgets.recent_usage import recent_usage
 from spendweb.budgets.status import BudgetStatus, status_of
-from spendweb.budgets.usage import BudgetUsage, counted, filters_of, read_usage
+from spendweb.budgets.usage import BudgetUsage, counted, filters_of
 from spendweb.budgets.windows import QUARTER_HOUR, ROLLING, window_at
 from spendweb.reports.query import ReportQuery, run_report
 from spendweb.reports.wording import usd
@@ -81,8 +82,11 @@ def check(caller: Caller, system: Viewer, now: datetime) -> Answer:
     budgets = covering(user, now.astimezone(system.zone).date(), project_ids)
     budgets = [budget for budget in budgets if _fits_filters(budget, caller, session_ids, system, now)]
 
-    overrides = RunningOverrides([budget for budget in budgets if budget.enforce], now)
-    usages = read_usage(budgets, system, now, only_user=user.pk)
+    usages = recent_usage(budgets, user.pk, system, now)
+    at_risk = [
+        each.budget for each in usages if each.budget.enforce and each.least_left < NEAR_LIMIT[each.budget.meter]
+    ]
+    overrides = RunningOverrides(at_risk, now)
     statuses = [status_of(usage, caller.viewer, overrides, is_covered=True) for usage in usages]
     limits = [
         _Limit(usage, status, usage.unknown_billing_usd(user.pk))

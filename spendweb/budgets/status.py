@@ -83,8 +83,7 @@ def _why_withheld(usage: BudgetUsage, viewer: Viewer) -> str:
         return GROUP
     if (budget.project_id or budget.filters) and all(row.group["user"] != viewer.user_id for row in usage.rows):
         return OUTSIDER
-    payers = {row.group["user"] for row in usage.rows if row.figures.spend_usd}
-    return "" if viewer.may_show_total(usage.adders) and viewer.may_show_total(payers) else ONE_OTHER
+    return "" if viewer.may_show_total(usage.adders) and viewer.may_show_total(usage.payers) else ONE_OTHER
 
 
 def _from_cells(budgets: list[Budget], viewer: Viewer, now: datetime) -> dict[int, BudgetUsage]:

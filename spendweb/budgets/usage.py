@@ -39,6 +39,9 @@ class BudgetUsage:
     figures: Figures
     user_id: int | None = None  # Whose usage it is, unless it is a group's.
     rows: Sequence[Row] = field(default=(), repr=False)  # What it is the sum of, by user.
+    # Colleagues on a plan add no dollars, so they do not hide the one who does.
+    adders: frozenset[int] = frozenset()  # The users who add to `used`, or else all who have usage.
+    payers: frozenset[int] = frozenset()  # The users who add dollars.
 
     @property
     def used(self) -> Decimal:
@@ -47,6 +50,11 @@ class BudgetUsage:
     @property
     def share(self) -> Decimal:
         return self.used / self.budget.limit
+
+    @property
+    def least_left(self) -> Decimal:
+        """What is left if all usage of unknown billing is pay per use."""
+        return self.budget.limit - self.used - (self.figures.if_metered_usd if self.budget.meter == Meter.USD else 0)
 
     def has_reached(self, percent: Decimal | int) -> bool:
         return self.used * 100 >= self.budget.limit * percent
@@ -63,12 +71,6 @@ class BudgetUsage:
         if self.has_reached(min((level for level in self.budget.thresholds if level < 100), default=WARNING_PERCENT)):
             return State.WARNING
         return State.INCOMPLETE if self.uncovered_tokens or self.figures.uncounted_requests else State.OK
-
-    @property
-    def adders(self) -> set[int]:
-        """The users who add to `used`. Colleagues on a plan add no dollars, so they do not hide the one who does."""
-        adding = {row.group["user"] for row in self.rows if counted(self.budget, row.figures)}
-        return adding or {row.group["user"] for row in self.rows}
 
     def unknown_billing_usd(self, user_id: int | None) -> Decimal:
         """What this person's usage of unknown billing would add if it is pay per use."""
@@ -105,8 +107,14 @@ def read_usage(
         window = window_at(period, now, system.zone)
         query = ReportQuery(window.start, window.end, system.zone, ("user",), only=() if in_full else DECIDING)
         for budget, user_id, rows in rows_by_budget(sharing, query, system, only_user):
-            found.append(BudgetUsage(budget, window, total(row.figures for row in rows), user_id, rows))
+            adders = _users(row for row in rows if counted(budget, row.figures)) or _users(rows)
+            payers = _users(row for row in rows if row.figures.spend_usd)
+            found.append(BudgetUsage(budget, window, total(row.figures for row in rows), user_id, rows, adders, payers))
     return found
+
+
+def _users(rows: Iterable[Row]) -> frozenset[int]:
+    return frozenset(row.group["user"] for row in rows)
 
 
 def by_period(budgets: Iterable[Budget]) -> dict[str, list[Budget]]:

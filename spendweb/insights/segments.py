@@ -59,7 +59,10 @@ def branches_of(calls: Sequence[Call], earlier_branch: str) -> list[str]:
 def branch_usage(
     calls: Sequence[Call], branches: Sequence[str], zone: ZoneInfo, segment_at: datetime
 ) -> Iterator[BranchUsage]:
-    ended = PullRequest.objects.filter(branch__in=set(branches) - {""}, ended_at__gte=segment_at)
+    if not calls:
+        return
+    during = (calls[0].occurred_at, calls[-1].occurred_at)
+    ended = PullRequest.objects.filter(branch__in=set(branches) - {""}, ended_at__range=during)
     ends: list[Any] = sorted(ended.values_list("ended_at", flat=True))
     sums, times = _sums(), defaultdict(list)
     for call, branch, (next_branch, moved_at) in zip(calls, branches, _moves(calls, branches), strict=True):

@@ -5,6 +5,7 @@ from django.core.exceptions import ValidationError
 
 from ingest.records import Billing
 from pricing.plans.models import Plan, Seat
+from spendweb.budgets.editing import save_budget
 from spendweb.budgets.overrides import add_override
 from tests.factories import observation, person, record, sonnet_card
 from tests.support.budgeting import DAY, HOUR, MINUTE, NOW, budget, charge, check, crowd, organise, spend, team_of
@@ -178,3 +179,20 @@ def test_a_tags_budget_counts_and_blocks_only_that_tag():
     assert [allowed(ann, session=key) for key in ("north", "south", "new")] == [False, True, True]
     assert [allowed(ann, session="new", **{"tag:customer": name}) for name in ("north", "south")] == [False, True]
     assert check(ann, session="north").statuses[0].usage.used == 10
+
+
+def test_only_a_groups_figure_that_is_far_from_its_limit_is_reused_and_only_briefly():
+    ann = person()
+    far = budget(5000, name="A far", enforce=True)
+    budget(1000, name="B near")
+    budget(5000, name="C own", user=ann)
+
+    def used(seconds):
+        return [status.usage.used for status in check(ann, NOW + seconds * MINUTE / 60).statuses]
+
+    assert used(0) == [0, 0, 0]
+    spend(ann, 7)
+    assert [used(14), used(15)] == [[0, 7, 7], [7, 7, 7]]
+    far.limit = 7
+    save_budget(far, None)
+    assert not allowed(ann, NOW + MINUTE / 4)
