@@ -1,6 +1,7 @@
 """Made-up Claude Code transcripts: about 6.6 kB a request, with a line for each content block of a reply."""
 
 import random
+import string
 import uuid
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -18,6 +19,7 @@ RATES = {
     "cache_creation_input_tokens": "6",
     "output_tokens": "15",
 }
+ALPHABET = string.ascii_letters + string.digits
 FILLER = 'def total(rows):\n    return sum(row["usd"] for row in rows)  # made up\n' * 2000
 
 
@@ -59,9 +61,9 @@ class History:
             self.requests += 1
             context = (context + written) % 160_000
             split = {"cache_creation": {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": written}}
-            reply = {"id": f"msg_{self._id()}", "model": MODEL, "role": "assistant", "stop_reason": "tool_use"}
+            reply = {"id": f"msg_01{self._issued(22)}", "model": MODEL, "role": "assistant", "stop_reason": "tool_use"}
             reply["usage"] = usage | split | {"service_tier": "standard"}  # type: ignore[assignment]
-            request_id = f"req_{self._id()}"
+            request_id = f"req_011C{self._issued(20)}"
             for _ in range(self.random.choice((1, 2, 2, 3, 3))):
                 content = [{"type": "text", "text": self._text(400)}]
                 yield {"type": "assistant", "requestId": request_id, "message": reply | {"content": content}}
@@ -71,6 +73,9 @@ class History:
 
     def _id(self) -> str:
         return str(uuid.UUID(int=self.random.getrandbits(128), version=4))
+
+    def _issued(self, length: int) -> str:
+        return "".join(self.random.choices(ALPHABET, k=length))
 
     def _text(self, mean_length: int) -> str:
         return FILLER[: int(self.random.expovariate(1 / mean_length))]

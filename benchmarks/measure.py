@@ -5,26 +5,33 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Event
 
 import psutil
 
-from tests.support.live import PROGRAMS, Live
+from ingest.ledger.lock import PERSON_LOCKS
+from tests.support.live import PROGRAMS, Live, with_descendants
 
 MB = 10**6
-FINDINGS_DUE = "SELECT 1 FROM insights_change WHERE quarter IS NULL OR quarter < now() - interval '15 min' LIMIT 1"
+PENDING = """SELECT 1 FROM uploads_uploadchunk WHERE state = 'waiting'
+    UNION ALL SELECT 1 FROM book_repricing UNION ALL SELECT 1 FROM ledger_job LIMIT 1"""
+FINDINGS_DUE = "SELECT 1 FROM ledger_ledgerchange LIMIT 1"
+WRITERS = """SELECT count(*) FILTER (WHERE wait_event_type = 'Lock'), count(*) FROM pg_stat_activity
+    WHERE pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND classid = %s)"""
 
 
 def say(what: str, result: str) -> None:
-    print(f"{what:<46} {result}", flush=True)
+    print(f"{what:<58} {result}", flush=True)
 
 
-def cpu_seconds(live: Live) -> float:
-    """Of every process of the server, Postgres and Valkey included, and of those that have ended."""
+def cpu_seconds(live: Live, *children: str) -> float:
+    """Of these children of the server, or else of all its processes, including those that have ended."""
     total = 0.0
-    for process in live.processes():
+    for process in [p for name in children for p in with_descendants(live.child(name))] or live.processes():
         with suppress(psutil.NoSuchProcess):
             total += sum(process.cpu_times()[:4])
     return total
@@ -33,10 +40,45 @@ def cpu_seconds(live: Live) -> float:
 def settle(live: Live, *, findings: bool = False) -> None:
     """Wait until everything acknowledged is priced. It asks Postgres, so that waiting costs the server little."""
     with live.connect() as connection:
-        while connection.execute("SELECT 1 FROM uploads_piece WHERE state = 'waiting' LIMIT 1").fetchone():
+        while connection.execute(PENDING).fetchone():
             time.sleep(0.02)
         while findings and connection.execute(FINDINGS_DUE).fetchone():
             time.sleep(0.5)
+
+
+@contextmanager
+def repeating(work: Callable[[], object], pause_seconds: float) -> Iterator[None]:
+    """Do the work again and again in the background."""
+    is_over = Event()
+
+    def repeat() -> None:
+        work()
+        while not is_over.wait(pause_seconds):
+            work()
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(repeat)
+        try:
+            yield
+        finally:
+            is_over.set()
+        running.result()
+
+
+@contextmanager
+def lock_waits(live: Live, what: str) -> Iterator[None]:
+    """Samples the connections that hold or want a person's lock, and says what share of them was waiting."""
+    samples: list[tuple[int, int]] = []
+
+    def sample() -> None:
+        samples.append(connection.execute(WRITERS, [PERSON_LOCKS]).fetchone())
+
+    with live.connect() as connection, repeating(sample, 0.05):
+        yield
+    waiting, writing = map(sum, zip(*samples, strict=True))
+    together = sum(count > 1 for _, count in samples) / len(samples)
+    share = f"{waiting / writing:.1%} of {writing} samples" if writing else "no writer was sampled"
+    say(what, f"{share}; two writers at once {together:.0%} of the time")
 
 
 def seconds_of(work: Callable[[], object]) -> float:

@@ -7,10 +7,12 @@ from http.client import HTTPConnection
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from benchmarks.measure import cpu_seconds, expect, p95_ms, say, settle
+from benchmarks.measure import cpu_seconds, expect, lock_waits, p95_ms, say, settle
 from tests.support.live import Live
 
-BATCH, BATCHES, SENDERS = 500, 100, 50
+BATCH, BATCHES, SENDERS, BUSY_SENDERS = 500, 100, 50, 20
+OLDEST = """SELECT extract(epoch FROM clock_timestamp() - min(received_at)) FROM uploads_uploadchunk
+    WHERE state = 'waiting'"""
 ATTRIBUTES = {
     "gen_ai.operation.name": "chat",
     "gen_ai.provider.name": "anthropic",
@@ -60,6 +62,21 @@ def run_batches(live: Live) -> None:
     say("OTLP spans in batches of 500", f"{rate:,.0f} a CPU-second; plain COPY is {_copy_rate(live) / rate:.1f} × that")
 
 
+def run_many_senders(live: Live) -> None:
+    """Enough at once to keep both upload workers busy."""
+    tokens = [live.push_token(f"batches{number}@example.com") for number in range(BUSY_SENDERS)]
+    bodies = [[export(4 * BATCH) for _ in range(BATCHES // BUSY_SENDERS)] for _ in tokens]
+    settle(live, findings=True)
+
+    def send(token: str, own: list[bytes]) -> set[int]:
+        connection = HTTPConnection("127.0.0.1", live.port)
+        return {post(connection, token, body) for body in own}
+
+    with lock_waits(live, f"Waiting for locks, {BUSY_SENDERS} senders of large batches"), ThreadPoolExecutor(4) as pool:
+        expect("Replies", set().union(*pool.map(send, tokens, bodies)), {200})
+        settle(live)
+
+
 def _copy_rate(live: Live) -> float:
     """Finished ledger rows into an empty table with the same indexes: no parsing, merging, pricing or rollup."""
     with live.connect() as connection, connection.cursor() as cursor:
@@ -90,13 +107,10 @@ def run_small_posts(live: Live, rate: int, seconds: int) -> None:
             replies.append((post(connection, tokens[number], export(2)), time.monotonic() - sent))
         return replies
 
-    oldest = (
-        "SELECT extract(epoch FROM clock_timestamp() - min(received_at)) FROM uploads_piece WHERE state = 'waiting'"
-    )
     longest_wait = 0.0
-    with ThreadPoolExecutor(SENDERS) as pool, live.connect() as database:
+    with lock_waits(live, "  Waiting for locks"), ThreadPoolExecutor(SENDERS) as pool, live.connect() as database:
         senders = [pool.submit(send, number) for number in range(SENDERS)]
-        while (wait := database.execute(oldest).fetchone()[0]) or not all(sender.done() for sender in senders):
+        while (wait := database.execute(OLDEST).fetchone()[0]) or not all(sender.done() for sender in senders):
             longest_wait = max(longest_wait, float(wait or 0))
             time.sleep(0.1)
         replies = [reply for sender in senders for reply in sender.result()]

@@ -18,10 +18,10 @@ BATCH = 20
 class Sender(threading.Thread):
     """Sends numbered batches. As a real client does, it repeats one until it is acknowledged, and never after."""
 
-    def __init__(self, live, email):
+    def __init__(self, live, email, prefix=""):
         super().__init__(daemon=True)
         self.email, self.url, self.token = email, live.url, live.push_token(email)
-        self.acknowledged = 0
+        self.prefix, self.acknowledged = prefix, 0
         self.wrong_answers = []
         self.finishing = threading.Event()
 
@@ -31,7 +31,7 @@ class Sender(threading.Thread):
             in_doubt = False
             while in_doubt or not self.finishing.is_set():
                 now = datetime.now(UTC).isoformat()
-                records = [usage_record(str(self.acknowledged + n), at=now) for n in range(BATCH)]
+                records = [usage_record(f"{self.prefix}{self.acknowledged + n}", at=now) for n in range(BATCH)]
                 in_doubt = True
                 with suppress(httpx.TransportError):
                     status = client.post("/api/v1/usage", json={"records": records}).status_code
@@ -39,6 +39,7 @@ class Sender(threading.Thread):
                         self.acknowledged, in_doubt = self.acknowledged + BATCH, False
                     elif status != 503:
                         self.wrong_answers.append(status)
+                        in_doubt = False
                 time.sleep(0.1)
 
 

@@ -13,6 +13,7 @@ from decimal import Decimal
 import psutil
 import pytest
 
+from ingest.uploads.digest import MAX_ATTEMPTS
 from spendweb.jobs import heartbeats
 from spendweb.runner.children import Child, stop
 from spendweb.runner.health import is_healthy
@@ -27,7 +28,15 @@ from spendweb.budgets.channels.editing import save_channel
 from spendweb.budgets.models import Channel
 save_channel(Channel(name="hook", kind="webhook", destination={url!r}, alert_kinds=["threshold"]), None, timezone.now())
 """
-BLOCKED_IN_ROLLUP = "SELECT count(*) FROM pg_locks WHERE relation = 'ledger_quarterrollup'::regclass AND NOT granted"
+FULL_DISK = """
+CREATE SEQUENCE failures;
+CREATE FUNCTION full_disk() RETURNS trigger LANGUAGE plpgsql AS
+$$ BEGIN PERFORM nextval('failures'); RAISE disk_full; END $$;
+CREATE TRIGGER full_disk BEFORE INSERT ON ledger_request EXECUTE FUNCTION full_disk()
+"""
+BLOCKED_IN_ROLLUP = (
+    "SELECT count(*) FROM pg_locks WHERE relation = 'ledger_quarterhourrollup'::regclass AND NOT granted"
+)
 
 
 class Run:
@@ -75,8 +84,8 @@ class Run:
 
     @contextmanager
     def mid_batch(self):
-        """A worker has written a batch's requests and stands before the rollup, with nothing committed."""
-        with self.holding("ledger_quarterrollup", "SHARE"):
+        """A worker has written a batch's requests and waits before the rollup, with nothing committed."""
+        with self.holding("ledger_quarterhourrollup", "SHARE"):
             wait_for(lambda: self.ask(BLOCKED_IN_ROLLUP), "a worker to be mid-batch")
             yield
 
@@ -158,6 +167,54 @@ def test_nothing_acknowledged_is_lost_or_doubled_and_every_alert_arrives_once(se
         wait_for(lambda: not run.ask("SELECT count(*) FROM budgets_delivery WHERE state = 'waiting'"), "the outbox")
         assert Counter(alert["data"]["budget"] for alert in receiver.alerts) == Counter(run.budgets)
     print(f"{sum(row['requests'] for row in rows)} requests and {len(run.budgets)} alerts, each exactly once")
+
+
+REMOVE = {
+    "merge": "merging.merge(User.objects.get(email={leaver!r}), User.objects.get(email={stayer!r}), actor=None)",
+    "erase": "erasure.erase(User.objects.get(email={leaver!r}), now=timezone.now(), actor=None)",
+}
+
+
+@pytest.mark.parametrize("change", REMOVE)
+def test_merging_or_erasing_someone_who_is_sending_fails_nobody_and_loses_nothing(server, change):
+    leaver, stayer = (Sender(server, f"{change}-{name}@example.com", prefix=name) for name in ("leaver", "stayer"))
+    before = server.spend()["totals"]["requests"]
+    history = [usage_record(f"old-{number}") for number in range(5000)]
+    server.call("POST", "/api/v1/usage", leaver.token, json={"records": history})
+    for sender in (leaver, stayer):
+        sender.start()
+    wait_for(lambda: leaver.acknowledged, "the first batch")
+    command = REMOVE[change].format(leaver=leaver.email, stayer=stayer.email)
+    imports = "from django.utils import timezone; from spendweb.accounts import erasure, merging"
+    server.manage("shell", "--command", f"{imports}; {command}")
+    with closing(server.connect()) as connection:
+        wait_for(lambda: not connection.execute("SELECT FROM ledger_job").rowcount, "the job")
+    for sender in (leaver, stayer):
+        sender.finishing.set()
+    wait_for(lambda: not (leaver.is_alive() or stayer.is_alive()), "the senders to finish")
+
+    assert {*leaver.wrong_answers, *stayer.wrong_answers} == ({401} if change == "erase" else set())
+    assert server.spend()["totals"]["requests"] - before == len(history) + leaver.acknowledged + stayer.acknowledged
+    assert "The rollups equal the ledger" in server.manage("verify_rollups")
+
+
+def test_a_full_disk_sets_no_upload_aside(server):
+    """A trigger raises Postgres's own error for a full disk, for more than as many tries as an upload has."""
+    token = server.push_token("full-disk@example.com")
+    with closing(server.connect()) as connection:
+        connection.execute(FULL_DISK)
+        try:
+            upload = server.call("POST", "/api/v1/usage", token, json={"records": [usage_record("1")]})["id"]
+
+            def has_failed_often():
+                server.call("POST", "/api/v1/usage", token, json={"records": [usage_record("1")]})  # Wakes a worker.
+                return connection.execute("SELECT last_value FROM failures").fetchone()[0] > 2 * MAX_ATTEMPTS
+
+            wait_for(has_failed_often, "the workers to fail")
+        finally:
+            connection.execute("DROP FUNCTION full_disk CASCADE")
+    assert server.spend(token)["totals"]["requests"] == 1
+    assert server.call("GET", f"/api/v1/uploads/{upload}", token)["state"] == "done"
 
 
 def test_a_second_worker_needs_only_the_same_postgres_and_redis(server, tmp_path):
