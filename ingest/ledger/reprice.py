@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db import connection
-from django.db.models import F, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
 from django.db.models.lookups import In
 from msgspec.structs import astuple, replace
@@ -58,14 +58,15 @@ def reprice_waiting() -> int:
     """Finish every repricing, unless another worker is at it. Returns how many requests changed."""
     changed = 0
     with only_worker(REPRICING_LOCK) as is_only:
-        while is_only and (job := _next_repricing()):
-            changed += reprice_chunk(job)
+        while is_only and (jobs := _next_repricings()):
+            changed += sum(map(reprice_chunk, jobs))
     return changed
 
 
-def _next_repricing() -> Repricing | None:
-    """A change of prices goes before people's seats, of which an import makes hundreds. Long jobs take turns."""
-    return Repricing.objects.order_by("done", F("user_id").asc(nulls_first=True), "pk").first()
+def _next_repricings() -> list[Repricing]:
+    """One for everyone and one for a person, so that neither kind waits behind the other. Long ones take turns."""
+    in_turn = Repricing.objects.order_by("done", "pk")
+    return [job for is_general in (True, False) for job in in_turn.filter(user_id__isnull=is_general)[:1]]
 
 
 def reprice_chunk(job: Repricing) -> int:

@@ -146,3 +146,12 @@ def test_the_preview_equals_the_result_and_no_request_is_missed(steps):
             assert totals() == expected
             assert not list(reprice.revalue(Request.objects.all(), Valuer.current()))
         transaction.set_rollback(True)
+
+
+def test_a_new_price_does_not_wait_behind_many_peoples_repricings(monkeypatch):
+    record(person(), acme("2026-04-10"))
+    Repricing.objects.bulk_create(Repricing(cause="A seat", user_id=person().pk) for _ in range(5))
+    add_card()
+    order, work = [], reprice.reprice_chunk
+    monkeypatch.setattr(reprice, "reprice_chunk", lambda job: order.append(job.user_id) or work(job))
+    assert (costs(), order) == ([2], [None, *[person().pk] * 5])
