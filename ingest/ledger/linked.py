@@ -2,7 +2,8 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from operator import itemgetter
 
 from django.db import connection
 
@@ -13,9 +14,11 @@ from ingest.ledger.valuation import Valuer
 from ingest.sources.keys import PERSONAL
 
 FIRST, FURTHER = "ledger_requestkey", "ledger_link"
+# The hashes are a subquery, so that Postgres reads them once and does not plan for each of them.
 FIND = f"""
-SELECT hash, uuid_send(request_id), true FROM {FIRST} WHERE hash = ANY(%(hashes)s::int8[])
-UNION ALL SELECT hash, uuid_send(request_id), false FROM {FURTHER} WHERE hash = ANY(%(hashes)s::int8[])
+WITH wanted AS MATERIALIZED (SELECT %(hashes)s::int8[])
+SELECT hash, uuid_send(request_id), true FROM {FIRST} WHERE hash = ANY((TABLE wanted)::int8[])
+UNION ALL SELECT hash, uuid_send(request_id), false FROM {FURTHER} WHERE hash = ANY((TABLE wanted)::int8[])
 """
 # These rows are many and of a fixed size, so they are packed here: the count of fields, then each length and value.
 COPY_HEADER, COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
@@ -69,13 +72,13 @@ class LinkedRequests:
     def links_to(self, ids: Iterable[bytes]) -> set[Link]:
         return {(hashed, pk) for pk in ids for hashed in self._by_request.get(pk, ())}
 
-    def relink(self, old_ids: Iterable[bytes], wanted: Iterable[Link]) -> None:
+    def relink(self, old_ids: Iterable[bytes], wanted: Collection[Link]) -> None:
         """Replace the links to these requests. It raises IntegrityError if another writer took a hash meanwhile."""
-        old, new = self.links_to(old_ids), set(wanted)
-        if gone := old - new:
-            self._delete(gone)
+        if old := self.links_to(old_ids):
+            self._delete(old.difference(wanted))
+            wanted = [link for link in wanted if link not in old]
         first, further = [], []
-        for link in sorted(new - old):  # In one order, so that two writers cannot wait for each other.
+        for link in sorted(wanted, key=itemgetter(0)):  # In one order, so that two writers cannot wait for each other.
             if link[0] in self._first:
                 further.append(link)
             else:
@@ -90,7 +93,7 @@ class LinkedRequests:
     def _delete(self, links: set[Link]) -> None:
         values = {"hashes": array(hashed for hashed, _ in links), "ids": id_array(pk for _, pk in links)}
         with connection.cursor() as cursor:
-            for table in (FIRST, FURTHER):
+            for table in (FIRST, FURTHER) if links else ():
                 cursor.execute(
                     f"""DELETE FROM {table} WHERE hash = ANY(%(hashes)s::int8[])
                     AND (hash, request_id) IN (SELECT * FROM unnest(%(hashes)s::int8[], %(ids)s::uuid[]))""",

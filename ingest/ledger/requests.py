@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import timedelta
+from itertools import chain
 
 from ingest.ledger import tables
 from ingest.ledger.derive import Derived, derive, derive_lone
@@ -38,8 +39,8 @@ class RequestUpdate:
         self.recounted = {chunk.chunk_id for chunk in chunks if chunk.replaces is not None}
         replaced = {hashed for chunk in chunks for hashed in chunk.replaces or ()}
         earlier = self.linked.earlier_hashes
-        lookups = [each.hashes | earlier(names_of(each.observation), each.user_id) for each in incoming]
-        uses = Counter(hashed for hashes in lookups for hashed in hashes)
+        lookups = [e.hashes | earlier(names_of(e.observation), e.user_id) for e in incoming]
+        uses = Counter(chain.from_iterable(lookups))
         while True:
             self.linked.load(uses.keys() | replaced)
             shared = self.linked.by_hash.keys() | {hashed for hashed, times in uses.items() if times > 1}

@@ -73,4 +73,4 @@ def _sum_up(requests: QuerySet[Request]) -> None:
         cursor.execute(SUM_UP, [tables.id_array(ids)])
         sums = cursor.fetchall()
         cursor.execute("SET LOCAL spendweb.dropping_detail = 'off'")
-    linked.relink(ids, [(hashed, pk) for pk, dropped in sums for hashed, _ in linked.links_to(dropped)])
+    linked.relink(ids, {(hashed, pk) for pk, dropped in sums for hashed, _ in linked.links_to(dropped)})
