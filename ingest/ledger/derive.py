@@ -108,9 +108,10 @@ def _header(
     declarations = [*(row.declared for row in earlier), *(each.declared for each in arrived)]
     tag_set_id = next(filter(None, (header.tag_set_id for header in headers)), None)
     place_id = next(filter(None, (header.place_id for header in headers)), None)
+    is_accepted = any(row.is_accepted for row in earlier)
     if earlier and request.revision > max(o.revision for row in earlier for o, _ in row.seen):
         declarations.reverse()
-        tag_set_id = place_id = None
+        tag_set_id, place_id, is_accepted = None, None, False
     header = Header(
         pk,
         user_id,
@@ -122,7 +123,7 @@ def _header(
         and all(each.is_unclaimed for each in arrived),
         declared=next((billing for billing in declarations if billing != Billing.UNKNOWN), Billing.UNKNOWN),
         void_ids=tuple(sorted({void_id for header in headers for void_id in header.void_ids})),
-        is_held=is_impossible(request) and not any(row.is_accepted for row in earlier),
+        is_held=is_impossible(request) and not is_accepted,
     )
     return header, () if tag_set_id else next(filter(None, (each.tags for each in arrived)), ())
 

@@ -417,9 +417,6 @@ class PersonDayRollup(Amounts, Rollup):
         return str(self.day)
 
 
-QuarterRollup, BriefRollup = QuarterHourRollup, PersonDayRollup
-
-
 class RollupZone(models.Model):
     """At most one row: the time zone of the two rollups by day, UTC where there is none."""
 

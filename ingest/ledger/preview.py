@@ -26,7 +26,7 @@ class Share:
     usd: Decimal | None = None  # Spend; in the subscription column, list value. None where there is no figure.
 
     def add(self, row: Revalued, value: Valuation) -> None:
-        self.requests += row.requests
+        self.requests += row.request.requests
         self.tokens += row.request.tokens
         usd = value.list_value_usd if value.column == Column.SUBSCRIPTION else value.cost_usd
         if usd is not None and value.column != Column.UNPRICED:
@@ -41,7 +41,6 @@ class Preview:
     days: set[date] = field(default_factory=set)
     before: dict[str, Share] = field(default_factory=lambda: {column: Share() for column in Column.values})
     after: dict[str, Share] = field(default_factory=lambda: {column: Share() for column in Column.values})
-    people: set[int] = field(default_factory=set)  # Only to tell whether they are too few to show the figures.
     unexamined: int = 0  # The requests in range that are older than the latest `MAX_REQUESTS`.
 
     @property
@@ -67,11 +66,10 @@ def preview(change: Callable[[], object], zone: tzinfo) -> Preview:
     result = Preview(unexamined=max(0, reached.count() - MAX_REQUESTS))
     for row in revalue(reached.order_by("-occurred_at")[:MAX_REQUESTS] if result.unexamined else reached, valuer):
         if _figures(row.before) != _figures(row.after):
-            result.requests += row.requests
+            result.requests += row.request.requests
             result.days.add(row.request.occurred_at.astimezone(zone).date())
             result.before[row.before.column].add(row, row.before)
             result.after[row.after.column].add(row, row.after)
-            result.people.add(row.user_id)
     return result
 
 

@@ -43,9 +43,7 @@ _UPDATE = """
 
 class Revalued(NamedTuple):
     id: UUID
-    user_id: int
     request: Observation
-    requests: int
     before: Valuation
     after: Valuation
 
@@ -129,7 +127,7 @@ def revalue(requests: QuerySet[Request], valuer: Valuer) -> Iterator[Revalued]:
         if after != before:
             after = replace(after, cost_usd=_stored(after.cost_usd), list_value_usd=_stored(after.list_value_usd))
             if after != before:
-                yield Revalued(pk, user_id, request, request.requests, before, after)
+                yield Revalued(pk, request, before, after)
 
 
 def _stored(usd: Decimal | None) -> Decimal | None:

@@ -22,18 +22,18 @@ from ingest.ledger.valuation import Valuer
 from ingest.records import Counted
 
 _KEPT = f"""{KEY}, session_id, branch, token_id, is_unclaimed, reported_model, tier, speed, geo, counted, media,
-    billing, billing_basis, evidence, declared, no_plan_sign_in, client_usd_is_exact"""
+    billing, billing_basis, evidence, declared, no_plan_sign_in, client_usd_is_exact, purpose"""
 _SUMMED = (*AMOUNTS, "client_usd", "web_searches")
 SUM_UP = f"""
 WITH dropped AS (
     DELETE FROM ledger_request WHERE id = ANY(%s::uuid[]) RETURNING *
 ), sums AS (
     SELECT gen_random_uuid() AS id, array_agg(uuid_send(id)) AS ids, min(occurred_at) AS occurred_at, {_KEPT},
-        {", ".join(f"sum({name}) AS {name}" for name in _SUMMED)}
-    FROM dropped GROUP BY {QUARTER}, {_KEPT}
+        {", ".join(f"sum({name}) AS {name}" for name in _SUMMED)}, max(subagent) AS subagent
+    FROM dropped GROUP BY {QUARTER}, {_KEPT}, subagent = ''
 ), added AS (
-    INSERT INTO ledger_request (id, occurred_at, {_KEPT}, {", ".join(_SUMMED)}, summed, subagent, purpose, observed)
-    SELECT id, occurred_at, {_KEPT}, {", ".join(_SUMMED)}, true, '', '', '' FROM sums
+    INSERT INTO ledger_request (id, occurred_at, {_KEPT}, {", ".join(_SUMMED)}, summed, subagent, observed)
+    SELECT id, occurred_at, {_KEPT}, {", ".join(_SUMMED)}, true, subagent, '' FROM sums
 )
 SELECT uuid_send(id), ids FROM sums
 """

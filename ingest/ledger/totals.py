@@ -79,9 +79,11 @@ def save_totals(chunks: list[ParsedChunk], sessions: Sessions) -> set[int]:
         kept: dict[tuple[int, str], tuple[SessionTotal, ParsedChunk]] = {}
         for name, total, chunk in readings:
             earlier = kept[name][0] if name in kept else stored.get(name, total)
-            kept[name] = _larger(earlier, total), chunk
+            if total.tokens >= earlier.tokens:
+                kept[name] = _larger(earlier, total), chunk
         rows = [(*name, t.tokens, msgpack.encode(t), c.chunk_id, c.token_id) for name, (t, c) in kept.items()]
-        cursor.execute(UPSERT, [list(column) for column in zip(*rows, strict=True)])
+        if rows:
+            cursor.execute(UPSERT, [list(column) for column in zip(*rows, strict=True)])
     return changed | {name[0] for name, (total, _) in kept.items() if stored.get(name) != total}
 
 

@@ -78,9 +78,6 @@ class UploadChunk(models.Model):
         return str(self.pk)
 
 
-Piece = UploadChunk
-
-
 class ReaderVersion(models.Model):
     """The version of a source's reader with which its uploads were counted. A source without a row is at 1."""
 

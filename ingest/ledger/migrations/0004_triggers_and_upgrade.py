@@ -58,7 +58,7 @@ def trigger(event: str) -> str:
         SELECT ARRAY(SELECT id FROM quarters WHERE entries = 0), ARRAY(SELECT id FROM days WHERE entries = 0),
             ARRAY(SELECT id FROM person_days WHERE entries = 0)
         INTO empty_quarters, empty_days, empty_person_days;
-        IF cardinality(empty_quarters) > 0 THEN
+        IF cardinality(empty_quarters || empty_days || empty_person_days) > 0 THEN
             DELETE FROM ledger_quarterhourrollup WHERE id = ANY(empty_quarters);
             DELETE FROM ledger_dayrollup WHERE id = ANY(empty_days);
             DELETE FROM ledger_persondayrollup WHERE id = ANY(empty_person_days);
@@ -98,8 +98,6 @@ class Migration(migrations.Migration):
     dependencies = [("ledger", "0003_corrections_and_jobs")]
     operations = [
         migrations.RunSQL([trigger(event) for event in EVENTS]),
-        migrations.RunSQL("CREATE VIEW ledger_quarterrollup AS TABLE ledger_quarterhourrollup"),
-        migrations.RunSQL("CREATE VIEW ledger_briefrollup AS TABLE ledger_persondayrollup"),
         migrations.RunPython(start_upgrade),
         migrations.RunPython(keep_former_names),
     ]

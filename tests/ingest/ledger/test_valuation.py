@@ -25,6 +25,11 @@ def _prices(db):
         (GUESS, ("measured", "listed", "", "0.3", "0.3")),
         (CHARGE, ("measured", "exact", "", "0.27", "0.3")),
         (CHARGE | NEW | {"client_usd": Decimal(0)}, ("measured", "exact", "", "0", None)),
+        (CHARGE | {"declared": Billing.UNKNOWN}, ("measured", "exact", "", "0.27", "0.3")),
+        (CHARGE | PLAN, ("measured", "exact", "", "0.27", "0.3")),
+        ({"media": True}, ("estimated", "estimate", "media", "0.3", "0.3")),
+        ({"counted": Counted.INCOMPLETE}, ("estimated", "estimate", "incomplete", "0.3", "0.3")),
+        ({"counted": Counted.INCOMPLETE} | GUESS, ("estimated", "estimate", "incomplete", "9", "0.3")),
         ({"counted": Counted.PARTIAL}, ("estimated", "estimate", "partial", "0.3", "0.3")),
         ({"counted": Counted.NO_CACHE_SPLIT}, ("estimated", "estimate", "no_cache_split", "0.3", "0.3")),
         (NEW | GUESS, ("estimated", "estimate", "client_figure", "9", None)),
@@ -39,6 +44,8 @@ def _prices(db):
             {"counted": Counted.REMAINDER, "model": "claude-sonnet-4-5", "input": 1_000_000},
             ("estimated", "estimate", "remainder", "3", "3"),
         ),
+        ({"requests": 9, "model": "claude-sonnet-4-5", "input": 1_000_000}, ("measured", "listed", "", "3", "3")),
+        ({"summed": True, "model": "claude-sonnet-4-5", "input": 1_000_000}, ("measured", "listed", "", "3", "3")),
     ],
 )
 def test_each_kind_of_request_lands_in_one_column(fields, expected):

@@ -5,7 +5,15 @@ import pytest
 from msgspec.structs import replace
 
 from ingest.ledger import rollups
-from ingest.ledger.models import AgentSession, PlanWindow, QuarterHourRollup, Request, RequestKey, SessionMark
+from ingest.ledger.models import (
+    AgentSession,
+    LedgerChange,
+    PlanWindow,
+    QuarterHourRollup,
+    Request,
+    RequestKey,
+    SessionMark,
+)
 from ingest.ledger.observed import observations_of
 from ingest.ledger.parsed import ReceiptCounts
 from ingest.records import Billing, Channel, Counted, Mark, MarkKind, SessionFacts, SessionTotal, WindowReading
@@ -120,3 +128,16 @@ def test_verify_finds_a_wrong_rollup_and_rebuild_mends_it(ann):
     assert rollups.verify() == {"ledger_quarterhourrollup": 2, "ledger_dayrollup": 0, "ledger_persondayrollup": 0}
     rollups.rebuild()
     assert QuarterHourRollup.objects.get().output == 0
+
+
+def test_unknown_counts_are_on_the_receipt(ann):
+    missing, partly = observation(input=0, counted=Counted.MISSING), observation(counted=Counted.INCOMPLETE)
+    assert record(ann, missing, partly, observation()) == ReceiptCounts(new=3, unknown_counts=2)
+
+
+def test_each_changed_person_and_day_is_noted_and_a_plain_resend_is_not(ann):
+    seen = observation(session="s")
+    for _ in range(2):
+        record(ann, seen, observation(keys=("response:later",), session="s", occurred_at=JUNE + MINUTE))
+    noted = LedgerChange.objects.values_list("user_id", "day", "session_id", "since")
+    assert list(noted) == [(ann.pk, JUNE.date(), AgentSession.objects.get().pk, JUNE)]

@@ -199,6 +199,7 @@ def test_an_impossible_call_is_held_and_alerted_until_it_is_accepted_voided_or_r
 def test_a_sum_of_many_calls_counts_them_all_and_is_never_held(api):
     api.send(usage_record("day", tokens={"input": 5 * 10**9}, requests=20_000))
     assert (api.report()["totals"]["requests"], api.usd()) == (20_000, 15_000)
+    assert api.send(usage_record("day", tokens=BILLION, revision=1))["held"] == 1
 
 
 def test_the_first_tags_hold_and_a_later_copy_can_add_them(api):
