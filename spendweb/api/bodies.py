@@ -7,7 +7,7 @@ import msgspec
 from rest_framework.exceptions import ParseError
 from rest_framework.parsers import BaseParser
 
-from spendweb.bodies import open_body, read_body  # noqa: F401
+from spendweb.bodies import read_body
 
 
 class JSONParser(BaseParser):
