@@ -16,8 +16,12 @@ class DatedRowAdmin(admin.ModelAdmin):
     def __init__(self, model: type[DatedRow], admin_site: admin.AdminSite) -> None:
         super().__init__(model, admin_site)
         self.list_display = (*model.KEY, "valid_from", "valid_to", *model.TERMS, "shipped", "withdrawn")
-        self.search_fields = model.KEY[:2]
-        self.ordering = ("shipped", *model.KEY, "valid_from")
+
+    def get_search_fields(self, request: HttpRequest) -> tuple[str, ...]:
+        return tuple(self.model.KEY[:2])
+
+    def get_ordering(self, request: HttpRequest) -> tuple[str, ...]:
+        return ("shipped", *self.model.KEY, "valid_from")
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

@@ -39,7 +39,7 @@ def start(host: str, port: int) -> grpc.Server:
     server = grpc.server(ThreadPoolExecutor(THREADS), options=options)
     for signal, service in SERVICES.items():
         # On the wire a stream of one message is a unary call. As a stream, it is read only after the token is checked.
-        export = grpc.stream_unary_rpc_method_handler(partial(_export, signal))
+        export: grpc.RpcMethodHandler[bytes, bytes] = grpc.stream_unary_rpc_method_handler(partial(_export, signal))
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, {"Export": export})])
     server.add_insecure_port(f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
     server.start()

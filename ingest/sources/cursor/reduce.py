@@ -62,8 +62,9 @@ def _from_cells(row: Row) -> tuple[str, Event]:
         raise row.error("Cost", f"is not between 0 and {MAX_USD:,}")
     if kind == "on-demand" and cost in ("free", "included"):
         kind = cost
-    counts = (whole_number(row, column) for column in (UNCACHED, WRITTEN, READ, OUTPUT))
-    return email_address(row.text("User", 400)), Event(at, kind, _model(row.text("Model", 256)), *counts, usd=usd)
+    uncached, written, read, output = (whole_number(row, column) for column in (UNCACHED, WRITTEN, READ, OUTPUT))
+    event = Event(at, kind, _model(row.text("Model", 256)), uncached, written, read, output, usd)
+    return email_address(row.text("User", 400)), event
 
 
 class _Tokens(Struct, rename="camel"):

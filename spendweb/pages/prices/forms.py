@@ -47,10 +47,10 @@ class RowForm(PriceChange, forms.ModelForm):
         if row is None:
             self.initial["valid_from"] = start_of_today()
             if (like := self.request.GET.get("like", "")).isdecimal():
-                self.initial |= model_to_dict(get_object_or_404(table, pk=like[:30]), [*table.KEY, *table.TERMS])
-            self.initial |= {name: value for name, value in self.request.GET.items() if name in self.fields}
+                self.initial.update(model_to_dict(get_object_or_404(table, pk=like[:30]), [*table.KEY, *table.TERMS]))
+            self.initial.update((name, value) for name, value in self.request.GET.items() if name in self.fields)
         elif row.shipped:
-            self.initial |= {"source": "", "valid_to": row.valid_to or row.next_start()}
+            self.initial.update(source="", valid_to=row.valid_to or row.next_start())
             for name in row.KEY:
                 self.fields[name].disabled = True
         for name, value in self.initial.items():
