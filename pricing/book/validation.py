@@ -18,6 +18,7 @@ LATEST = datetime(2200, 1, 1, tzinfo=UTC)
 # No rate in the built-in book is this low, and every real rate is if it is written per token.
 SUSPECT_USD_PER_MTOK = Decimal("0.001")
 LOW_RATE = "low_rate"
+CLOUD_REGION = re.compile(rf"{GLOBAL}|us|eu|[a-z]+(-[a-z]+)+-?\d+")
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -52,6 +53,8 @@ def check_row(row: DatedRow) -> None:
         raise ValidationError({"geo": "The global price is the model’s own price. Change that instead."})
     if isinstance(row, DefaultRegion) and row.provider not in spellings.REGIONAL_CLOUDS:
         raise ValidationError({"provider": f"Choose one of: {', '.join(spellings.REGIONAL_CLOUDS)}."})
+    if isinstance(row, DefaultRegion) and not CLOUD_REGION.fullmatch(row.geo):
+        raise ValidationError({"geo": "Enter global, or a region as the cloud writes it, such as us-east5."})
     if isinstance(row, TimeWindow):
         for hours in row.hours:
             try:

@@ -8,8 +8,9 @@ from django.db.models import Count, F, Max, Min, Q, Sum
 
 from ingest.ledger.models import Column, DayRollup, PricedBy, Reason, Request
 from ingest.records import Counted
+from pricing.book.models import Repricing
 from spendweb.reports.periods import midnight
-from spendweb.reports.viewer import Viewer
+from spendweb.visibility import Viewer
 
 TOLERANCE = Decimal("0.03")
 _TOKENS = F("input") + F("cache_read") + F("cache_write") + F("cache_write_long") + F("output")
@@ -59,8 +60,9 @@ def unrated_models(viewer: Viewer) -> list[Unrated]:
 
 
 def clouds_without_region() -> list[str]:
-    """The providers with usage that is estimated because nobody has stated its region."""
-    return sorted(DayRollup.objects.filter(reason=Reason.REGION).values_list("provider", flat=True).distinct())
+    """The providers with usage that is estimated because nobody has stated its region, unless it is being repriced."""
+    days = DayRollup.objects.filter(reason=Reason.REGION).exclude(provider__in=Repricing.objects.values("provider"))
+    return sorted(days.values_list("provider", flat=True).distinct())
 
 
 @dataclass

@@ -165,7 +165,9 @@ def test_cloud_usage_is_estimated_until_the_region_is_set(client):
     record(person(), observation(provider="vertex"))
     assert Request.objects.values_list("column", "reason").get() == ("estimated", "region")
     assert "/prices/clouds/add?provider=vertex" in client.get("/prices/unpriced").text
+    assert save(client, "/prices/clouds/add?provider=vertex&valid_from=", geo="globl").status_code == 400
     save(client, "/prices/clouds/add?provider=vertex&valid_from=", geo="us-east5")
+    assert "Set your region" not in client.get("/prices/cloud-regions").text
     assert (costs(), Request.objects.get().column) == ([Decimal("0.33")], "measured")
     assert "us-east5" in client.get("/prices/cloud-regions").text
 
