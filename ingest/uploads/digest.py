@@ -4,7 +4,7 @@ import struct
 import threading
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict, astuple
+from dataclasses import asdict
 from functools import partial
 
 from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
@@ -137,7 +137,7 @@ def _digest(claimed: list[Waiting], release_claim: Callable[[], None]) -> None:
     else:
         write([parsed for parsed, _ in results])
     rows = [
-        (parsed.chunk_id, *astuple(parsed.counts), json.encode(skipped).decode(), packed_hashes(parsed))
+        (parsed.chunk_id, *vars(parsed.counts).values(), json.encode(skipped).decode(), packed_hashes(parsed))
         for parsed, skipped in results
     ]
     with connection.cursor() as cursor:

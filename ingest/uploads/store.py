@@ -69,10 +69,8 @@ def store_upload(
         upload.sources, upload.skipped = ", ".join(sorted(sources)), to_builtins(dict(skipped))
         noted = json.encode(upload.skipped).decode()
         spool.seek(0)
-        with transaction.atomic(), connection.cursor() as cursor:
-            for email, length, size in chunks:
-                cursor.execute(ADD_CHUNK, [upload.pk, *owners[email], token_id, now, spool.read(length), size])
-            cursor.execute(ADD_UPLOAD, [upload.pk, sender_id, now, str(route), upload.name, upload.sources, noted])
+        rows = ([upload.pk, *owners[email], token_id, now, spool.read(length), size] for email, length, size in chunks)
+        _commit([upload.pk, sender_id, now, str(route), upload.name, upload.sources, noted], rows, len(chunks))
     upload._state.adding = False
     return upload
 
@@ -107,6 +105,17 @@ def purge(before: datetime) -> None:
     old = Upload.objects.filter(received_at__lt=before).exclude(pk__in=unfinished)
     while ids := list(old.values_list("pk", flat=True)[:PURGE_BATCH]):
         Upload.objects.filter(pk__in=ids).only("pk").delete()
+
+
+def _commit(upload: list[object], chunks: Iterator[list[object]], count: int) -> None:
+    with connection.cursor() as cursor:
+        if count == 1:  # Most exports. One statement is a transaction of its own, and saves three round trips.
+            cursor.execute(f"WITH chunk AS ({ADD_CHUNK}) {ADD_UPLOAD}", [*next(chunks), *upload])
+            return
+        with transaction.atomic():
+            for chunk in chunks:
+                cursor.execute(ADD_CHUNK, chunk)
+            cursor.execute(ADD_UPLOAD, upload)
 
 
 def _chunks(parts: Iterable[Part]) -> Iterator[tuple[str, list[Part]]]:

@@ -1,7 +1,7 @@
 // The files in a drop, with folders opened to any depth.
 
 // An agent's folder also holds credentials, settings and its prompt history, which must stay where they are.
-const TRANSCRIPT = /\.jsonl(\.gz|\.zst)?$|^(session|T)-.*\.json$|\.(messages|settings)\.json$/;
+const TRANSCRIPT = /\.jsonl(\.gz|\.zst)?$|^(session|T)-.*\.json$|\.messages\.json$/;
 const NOT_A_TRANSCRIPT = /^(history|session_index)\.jsonl/;
 
 export async function droppedFiles(transfer) {
