@@ -38,7 +38,7 @@ def create(void: Void, viewer: Viewer, *, now: datetime, actor: User) -> Void:
     return voids.create(void, viewer.zone, now=now, actor=actor, must_match=may_preview(void, viewer))
 
 
-def figures_of(requests: QuerySet) -> Figures:  # type: ignore[type-arg]
+def figures_of(requests: QuerySet) -> Figures:
     """The report query's sums over exactly these requests."""
     system = Viewer.system()
     sql = connection.ops.compose_sql(*requests.annotate(day=TruncDate("occurred_at")).query.sql_with_params())  # type: ignore[attr-defined]

@@ -55,7 +55,7 @@ def _latest_revisions(seen: dict[Observation, Origin]) -> dict[Observation, Orig
 def _newest_readings(seen: dict[Observation, Origin]) -> dict[Observation, Origin]:
     """Leave out what an older allow-list or reader made of the same row."""
     newest: dict[tuple[str, str, str, bool], int] = {}
-    renamed = set()
+    renamed: set[tuple[str, str, str]] = set()
     for o, origin in seen.items():
         for key in o.keys:
             row = (key, o.channel, o.session, o.copied)

@@ -64,7 +64,7 @@ def rebuild() -> None:
 def refill_quarter_hours(user_id: int, start: datetime, end: datetime) -> int:
     """Sum one person's requests again between two quarter hours, under their lock. Returns how many there are."""
     where = "WHERE user_id = %(user)s AND occurred_at >= %(start)s AND occurred_at < %(end)s"
-    values = {"user": user_id, "start": start, "end": end}
+    values: dict[str, int | datetime] = {"user": user_id, "start": start, "end": end}
     with connection.cursor() as cursor:
         cursor.execute(f"DELETE FROM {QUARTER_HOURS} {where}", values)
         cursor.execute(

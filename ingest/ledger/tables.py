@@ -115,7 +115,8 @@ def _select(condition: str, values: str) -> list[Stored]:
 
 def _stored(*columns: Any) -> Stored:
     *own, occurred_at, model, observed, is_large, void_ids, is_held = columns
-    header = Header(*own, tuple(sorted(void_ids or ())), is_held)  # type: ignore[misc]
+    header = Header(*own)
+    header.void_ids, header.is_held = tuple(sorted(void_ids or ())), is_held
     seen, declared = unpack(observed), header.declared
     # Format version 1 kept a declaration on each observation, and let two of them cancel each other.
     if claims := [(origin.chunk_id, o.declared) for o, origin in seen if o.declared is not Billing.UNKNOWN]:

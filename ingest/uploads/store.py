@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from tempfile import SpooledTemporaryFile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import zstandard
 from django.db import connection, transaction
@@ -107,7 +107,7 @@ def purge(before: datetime) -> None:
         Upload.objects.filter(pk__in=ids).only("pk").delete()
 
 
-def _commit(upload: list[object], chunks: Iterator[list[object]], count: int) -> None:
+def _commit(upload: list[Any], chunks: Iterator[list[Any]], count: int) -> None:
     with connection.cursor() as cursor:
         if count == 1:  # Most exports. One statement is a transaction of its own, and saves three round trips.
             cursor.execute(f"WITH chunk AS ({ADD_CHUNK}) {ADD_UPLOAD}", [*next(chunks), *upload])

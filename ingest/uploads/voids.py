@@ -69,7 +69,7 @@ def create(void: Void, zone: tzinfo, *, now: datetime, actor: Any, must_match: b
         sums = requests.aggregate(calls=Sum("requests", default=0), tokens=Sum(TOKENS, default=0))
         void.requests, void.tokens = void.requests + sums["calls"], void.tokens + sums["tokens"]
     void.save()
-    if not start_job(Job.Kind.VOID, (counted, excluded), void=void.pk).total and must_match:  # type: ignore[arg-type]
+    if not start_job(Job.Kind.VOID, (counted, excluded), void=void.pk).total and must_match:
         raise ValidationError(NO_MATCH)
     record(actor, "usage", "void", void, after={"reason": void.reason, **_given(void)})
     return void
@@ -91,7 +91,7 @@ def accept(filters: Void, zone: tzinfo, *, actor: Any) -> None:
     """Count the held requests that such a void would match."""
     filters.only_held = True
     _, held = matching(filters, zone)
-    count = start_job(Job.Kind.ACCEPT, [held.filter(void_ids=[])]).total  # type: ignore[list-item]
+    count = start_job(Job.Kind.ACCEPT, [held.filter(void_ids=[])]).total
     if not count:
         raise ValidationError("No held request matches. Check the filters.")
     record(actor, "usage", "accept held requests", "Held usage", after={"requests": count, **_given(filters)})

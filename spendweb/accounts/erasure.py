@@ -5,7 +5,7 @@ from datetime import date, datetime
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
-from django.db.models import SET_NULL, ForeignObjectRel, Q
+from django.db.models import SET_NULL, ForeignKey, ForeignObjectRel, Q
 
 from ingest.uploads.people import follow_up
 from pricing.book.revisions import revising
@@ -56,7 +56,7 @@ def own_rows() -> list[ForeignObjectRel]:
         if isinstance(link, ForeignObjectRel)
         and link.field.model._meta.app_label not in ("ledger", "uploads")
         and link.field.model not in HISTORY
-        and not link.many_to_many
+        and isinstance(link.field, ForeignKey)
         and link.field.db_constraint
     ]
 

@@ -129,7 +129,8 @@ def _continue_billing(source: User, target: User, start: datetime) -> None:
     running = Q(valid_to=None) | Q(valid_to__gt=start)
     ruled = list(target.billing_rules.filter(running).values_list("agent", flat=True))
     rules = source.billing_rules.filter(running).exclude(agent__in=ruled)
-    for row in (*source.seats.filter(running).order_by("pk"), *rules.order_by("pk")):
+    rows: list[Seat | BillingRule] = [*source.seats.filter(running).order_by("pk"), *rules.order_by("pk")]
+    for row in rows:
         _copy_to(target, row, valid_from=max(start, row.valid_from or start))
 
 

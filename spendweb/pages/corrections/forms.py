@@ -20,8 +20,8 @@ from spendweb.visibility import NO_PREVIEW
 FOLLOWS = "The figures follow in a moment."
 
 
-class TokenField(forms.ModelChoiceField):  # type: ignore[type-arg]
-    def label_from_instance(self, token: Token) -> str:  # type: ignore[override]
+class TokenField(forms.ModelChoiceField):
+    def label_from_instance(self, token: Token) -> str:
         return f"{token.user.display_name}: {token.name or token.kind} …{token.hint}"
 
 
