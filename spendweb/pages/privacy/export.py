@@ -31,7 +31,7 @@ def _observations(packed: bytes) -> list[dict[str, Any]]:
 UNPACK: dict[tuple[type[Model], str], Callable[[bytes], object]] = {
     (Request, "observed"): _observations,
     (ExcludedRequest, "observed"): _observations,
-    (AgentSession, "facts"): lambda packed: asdict(decode_facts(packed)),
+    (AgentSession, "facts"): lambda packed: asdict(decode_facts(packed)) if packed else None,
     (RunningTotal, "total"): lambda packed: asdict(msgpack.decode(packed, type=SessionTotal)),
     (UploadChunk, "body"): lambda packed: Raw(json.format(zstandard.decompress(packed), indent=-1)),
 }
