@@ -154,6 +154,14 @@ def withheld_cost_types(names: Iterable[str]) -> str:
     return f"People’s {kinds} usage is left out for any month in which fewer than {SMALLEST_GROUP} people had it."
 
 
+def approximate_cost_types(names: Iterable[str]) -> str:
+    kinds = " and ".join(sorted(names))
+    return (
+        f"Too few people had {kinds} usage in some weeks, so it is counted with another week. "
+        "Choose a whole month for exact figures."
+    )
+
+
 def may_reassign_usage(source: User, *, to_bot: bool, to_actor: bool = False) -> bool:
     """Giving a hidden person's usage to a bot, or to the admin who does it, would reveal it."""
     return source.is_bot or not (to_bot or to_actor) or Organisation.current().people_visible

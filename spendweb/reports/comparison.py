@@ -18,6 +18,11 @@ from spendweb.visibility import Filters, TooFewPeople, Viewer
 
 UNKNOWN_SHARE_MOVES_AT_MOST = 0.1
 PRICED_SHARE_CHANGES_AT_MOST = 2  # As a factor.
+NOT_IN_SPEND = (
+    ("unpriced", "unpriced_tokens", "The cost of {} tokens is unknown"),
+    ("subscription", "subscription_tokens", "A subscription covered {} tokens"),
+    ("unpriced", "uncounted_requests", "Token counts are missing for {} requests"),
+)
 
 
 @dataclass(frozen=True)
@@ -60,19 +65,22 @@ class Comparison:
         return not self.report.rows
 
     @property
+    def uncertain(self) -> set[str]:
+        """The cost types whose figure is not the true one in either period, because people are hidden."""
+        reports = (self.report, *self.earlier_reports.values())
+        return {key for report in reports for key in report.withheld | report.approximate}
+
+    @property
     def compares_spend(self) -> bool:
-        withheld = self.report.withheld.union(*(report.withheld for report in self.earlier_reports.values()))
-        both = (self.earlier_totals, self.totals)
-        return withheld.isdisjoint((MEASURED.key, ESTIMATED.key)) and covers_alike(*both)
+        return MEASURED.key not in self.uncertain and covers_alike(self.earlier_totals, self.totals)
 
     def change(self, column: Column) -> str:
         """Such as `↑ 20% from $30.00`. It gives no percentage where that would pass an unknown cost off as a saving."""
         then, now = self.earlier_totals, self.totals
-        if not self.had_usage or not (column.is_used(then) or column.is_used(now)):
+        if not self.had_usage or column.key in self.uncertain or not (column.is_used(then) or column.is_used(now)):
             return ""
-        withheld = any(column.key in each.withheld for each in (self.report, *self.earlier_reports.values()))
         moved_away = not (column.is_used(now) or self.is_empty)
-        if withheld or moved_away or (column.unit == "usd" and not self.compares_spend):
+        if moved_away or (column.unit == "usd" and not self.compares_spend):
             return f"Was {column.text(then)}" if column.is_used(then) else ""
         change = wording.change(column.amount(now), column.amount(then))
         return f"{change} from {column.text(then)}" if column.is_used(then) else change
@@ -81,24 +89,22 @@ class Comparison:
     def summary(self) -> str:
         """How usage changed, and what the dollars leave out."""
         then, now = self.earlier_totals, self.totals
-        sentences = [f"Usage {wording.trend(now.tokens, then.tokens)}."] if now.tokens or self.is_empty else []
-        for name, words in (
-            ("unpriced_tokens", "The cost of {} tokens is unknown"),
-            ("subscription_tokens", "A subscription covered {} tokens"),
-            ("uncounted_requests", "Token counts are missing for {} requests"),
-        ):
-            was, amount = wording.tokens(getattr(then, name)), wording.tokens(getattr(now, name))
-            if getattr(now, name):
-                sentences.append(f"{words.format(amount)}, against {was if getattr(then, name) else 'none'} before.")
-            elif getattr(then, name):
-                sentences.append(f"In the earlier period, {words.format(was)[0].lower()}{words.format(was)[1:]}.")
-        if not self.compares_spend:
-            return " ".join([*sentences, "The two periods’ spend therefore cannot be compared."])
-        spend = [
-            wording.usd(each.spend_usd) + (f" ({ESTIMATED.text(each)} of it estimated)" if each.estimated_usd else "")
-            for each in (then, now)
-        ]
-        return " ".join([*sentences, "Spend went from {} to {}.".format(*spend)] if then.spend_usd else sentences)
+        sentences = []
+        if then.spend_usd and self.compares_spend:
+            sentences.append(f"Spend went from {_spend(then)} to {_spend(now)}.")
+        if not self.uncertain and (now.tokens or self.is_empty):
+            sentences.append(f"Usage {wording.trend(now.tokens, then.tokens)}.")
+        for key, name, words in NOT_IN_SPEND:
+            was, amount = (wording.tokens(getattr(each, name)) if getattr(each, name) else "" for each in (then, now))
+            if amount and key not in self.uncertain:
+                sentences.append(f"{words.format(amount)}, against {was or 'none'} before.")
+            elif was and key not in self.uncertain:
+                sentences.append(f"{words.format(was)} in the earlier period only.")
+        if self.uncertain:
+            sentences.append(f"People are hidden, so {' and '.join(sorted(self.uncertain))} usage cannot be compared.")
+        if not covers_alike(then, now):
+            sentences.append("The two periods’ spend therefore cannot be compared.")
+        return " ".join(sentences)
 
     def causes(self) -> list[movement.Cause]:
         """Empty where there was no spend before, or where it cannot be compared."""
@@ -108,7 +114,7 @@ class Comparison:
 
     def movers(self, column: Column) -> list[Mover]:
         """The groups that changed, largest change first. Either dollar column ranks by both together."""
-        if not self.had_usage or (column.unit == "usd" and not self.compares_spend):
+        if not self.had_usage or column.key in self.uncertain or (column.unit == "usd" and not self.compares_spend):
             return []
         old, new = (
             {row.group[self.movers_by]: row for row in reports[self.movers_by,].rows}
@@ -124,6 +130,11 @@ class Comparison:
             if mover.change(*ranked_by) and (column.unit != "usd" or covers_alike(before, after)):
                 movers.append(mover)
         return sorted(movers, key=lambda mover: (-abs(mover.change(*ranked_by)), mover.label))
+
+
+def _spend(figures: Figures) -> str:
+    estimated = f" ({ESTIMATED.text(figures)} of it estimated)" if figures.estimated_usd else ""
+    return wording.usd(figures.spend_usd) + estimated
 
 
 def covers_alike(then: Figures, now: Figures) -> bool:

@@ -1,6 +1,6 @@
 """Reports while people are hidden: sums of the cells of `cells.py`, and of bots' usage as it is."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
@@ -22,11 +22,13 @@ SHARED = tuple(name for name, each in DIMENSIONS.items() if each.privacy is Priv
 NEVER_POOLED = ("month", "column", "bot")
 MOST_TAGS = 10  # Cells are divided by so many keys. Other tags show only where a whole cell shares them.
 MONTHS_KEPT = 36
+WEEK_MOVES_AT_MOST = 0.1
 
 
 class _Month(NamedTuple):
     cells: list[Row]
     thin: list[dict[str, Any]]  # The cost types that too few people had.
+    blurred: list[tuple[str, Period, Period]]  # A cost type, a week that pooling changed by much, and its month.
 
 
 def hidden_reports(query: ReportQuery, viewer: Viewer, groupings: Sequence[Grouping]) -> list[Report]:
@@ -37,8 +39,15 @@ def hidden_reports(query: ReportQuery, viewer: Viewer, groupings: Sequence[Group
     if not query.covers_whole_days(viewer.zone):
         raise PermissionDenied(f"People are hidden here, so a report covers whole days in {viewer.zone.key}.")
 
-    period, (cells, thin) = query.period, _cells(query, viewer)
+    period, months = query.period, _months(query, viewer)
+    cells, thin = [cell for each in months for cell in each.cells], [group for each in months for group in each.thin]
+    approximate = frozenset(
+        column
+        for column, week, month in (entry for each in months for entry in each.blurred)
+        if week.first <= period.last and period.first <= week.last and not period.contains(month)
+    )
     in_range = [cell for cell in cells if period.first <= cell.group["day"] <= period.last]
+    approximate |= {cell.group["column"] for cell in cells} - {cell.group["column"] for cell in in_range}
     matching = [cell for cell in in_range if _matches(cell.group, query)]
     withheld = frozenset(group["column"] for group in thin if _matches(group, query, missing=POOLED, pooled=True))
     is_partial = sum(_matches(cell.group, query, pooled=True) for cell in in_range) > len(matching)
@@ -51,7 +60,8 @@ def hidden_reports(query: ReportQuery, viewer: Viewer, groupings: Sequence[Group
         for row in (*matching, *bot_rows):
             groups[tuple(row.group.get(name, "") for name in grouping)].append(row.figures)
         rows = [Row(dict(zip(grouping, values, strict=True)), total(each)) for values, each in groups.items()]
-        reports.append(Report(rows, total(row.figures for row in rows), len(rows), True, is_partial, withheld))
+        totals = total(row.figures for row in rows)
+        reports.append(Report(rows, totals, len(rows), True, is_partial, withheld, approximate))
     # Nothing to show must not read as no usage.
     if reports[0].totals == Figures() and (withheld or is_partial or (cells and not in_range)):
         raise TooFewPeople
@@ -63,15 +73,14 @@ def _matches(group: dict[str, Any], query: ReportQuery, *, missing: Any = "", po
     return all(value in wanted or (pooled and value is POOLED) for value, wanted in values)
 
 
-def _cells(query: ReportQuery, viewer: Viewer) -> tuple[list[Row], list[dict[str, Any]]]:
-    """The cells of every month that the range touches, and the months' cost types that had too few people."""
+def _months(query: ReportQuery, viewer: Viewer) -> list[_Month]:
+    """Every month with usage that the range touches."""
     days = Period(query.period.first.replace(day=1), Period.around(query.period.last, "month").last)
     key = ("cells", days, repr(query.table))
     if key not in viewer.memo:
         found = checksums(_usage(days, query.table, viewer), viewer)
         viewer.memo[key] = [_month(first, found[first], query.table, viewer) for first in sorted(found)]
-    months = viewer.memo[key]
-    return [cell for month in months for cell in month.cells], [group for month in months for group in month.thin]
+    return viewer.memo[key]
 
 
 def _usage(days: Period, table: Table | None, viewer: Viewer) -> ReportQuery:
@@ -106,13 +115,24 @@ def _divide_month(usage: ReportQuery, viewer: Viewer) -> _Month:
     parts: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
     for row in rows:
         parts[tuple(row.group[name] for name in apart)].append(row)
-    month = _Month([], [])
+    month = _Month([], [], [])
     for values, own in parts.items():
         if cells := divide(own, order, viewer.headcount):
             month.cells.extend(cells)
+            month.blurred.extend((own[0].group["column"], week, usage.period) for week in _blurred_weeks(own, cells))
         else:
             month.thin.append(dict(zip(apart, values, strict=True)))
     return month
+
+
+def _blurred_weeks(rows: list[Row], cells: list[Row]) -> list[Period]:
+    true, shown = Counter[date](), Counter[date]()
+    for tokens, source in ((true, rows), (shown, cells)):
+        for row in source:
+            tokens[row.group["week"]] += row.figures.tokens
+    blurred = [week for week in true if abs(shown[week] - true[week]) > WEEK_MOVES_AT_MOST * shown[week]]
+    # A week with no cell is not named, as that would tell when its few people worked.
+    return [Period.around(week, "week") for week in blurred if shown[week]]
 
 
 def _expand_tags(rows: list[Row]) -> list[str]:

@@ -114,6 +114,8 @@ def _cache_facts(then: Figures, now: Figures, *, rises: bool) -> str:
     def shares(*classes: str) -> tuple[Fraction, str]:
         a, b = (Fraction(sum(getattr(each, n) for n in classes), each.prompt_tokens or 1) for each in (then, now))
         old, new = wording.percent(float(a)), wording.percent(float(b))
+        if old == new:
+            old, new = (f"{float(share):.1%}" for share in (a, b))
         trend = f"stayed at {new}" if old == new else f"{'rose' if b > a else 'fell'} from {old} to {new}"
         return b - a if old != new else Fraction(0), f"{trend} of the prompt"
 
@@ -122,7 +124,7 @@ def _cache_facts(then: Figures, now: Figures, *, rises: bool) -> str:
         return f"Cache reads {of_reads}"
     if writes and (writes > 0) == rises:
         return f"Cache writes {of_writes}"
-    return f"The cache saved {'less' if rises else 'more'} on the models that cost most; reads {of_reads}"
+    return f"The cache saved {'less' if rises else 'more'} because of which models used it. Reads {of_reads}"
 
 
 def _by_model(*periods: list[Row]) -> list[dict[str, _Use]]:

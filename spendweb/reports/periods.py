@@ -55,6 +55,9 @@ class Period:
     def days(self) -> list[date]:
         return [self.first + timedelta(days=offset) for offset in range((self.last - self.first).days + 1)]
 
+    def contains(self, other: "Period") -> bool:
+        return self.first <= other.first and other.last <= self.last
+
     def previous(self) -> "Period":
         if self.unit:
             return Period.around(self.first - ONE_DAY, self.unit)

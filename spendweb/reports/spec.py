@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from spendweb.reports.dimensions import Detail, Dimension, dimension
 from spendweb.reports.figures import Figures
 from spendweb.reports.periods import ONE_DAY, BadQuery, Period, midnight
-from spendweb.visibility import POOLED_USAGE_LEFT_OUT, Filters, withheld_cost_types
+from spendweb.visibility import POOLED_USAGE_LEFT_OUT, Filters, approximate_cost_types, withheld_cost_types
 
 Grouping = tuple[str, ...]
 
@@ -116,9 +116,11 @@ class Report:
     is_from_cells: bool = False
     is_partial: bool = False  # Usage pooled as "Small groups" may match the filters too, and is left out.
     withheld: frozenset[str] = frozenset()  # Cost types that too few people had in one of the months.
+    approximate: frozenset[str] = frozenset()  # Cost types of which much is counted in a neighbouring week.
 
     @property
     def omissions(self) -> str:
         """What the figures leave out, in sentences."""
         sentences = [withheld_cost_types(self.withheld)] if self.withheld else []
+        sentences += [approximate_cost_types(self.approximate)] if self.approximate else []
         return " ".join([*sentences, POOLED_USAGE_LEFT_OUT] if self.is_partial else sentences)

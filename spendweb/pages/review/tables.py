@@ -66,6 +66,7 @@ class Table:
     totals: Figures
     csv_url: str
     leaves_out_bots: bool
+    has_pooled_row: bool
 
 
 def dimensions_of(scope: Scope) -> list[str]:
@@ -139,6 +140,7 @@ def _table(kind: Kind, rows: list[Row], scope: Scope, shown: Column, *, leaves_o
         total(row.figures for row in rows),
         scope.url_at(reverse("review-csv"), table=kind.key),
         leaves_out_bots,
+        any(row.is_pooled for row in rows),
     )
 
 

@@ -13,7 +13,7 @@ class Tile:
     column: Column
     text: str
     is_used: bool
-    is_minimum: bool  # Hidden people's usage may be missing from it.
+    caveat: str  # Where hiding people makes the figure inexact.
     change: str
     url: str  # Shows this cost type in the chart.
     is_shown: bool
@@ -24,11 +24,13 @@ def tiles(
 ) -> list[Tile]:
     def tile(column: Column) -> Tile:
         is_used, is_withheld = column.is_used(report.totals), column.key in report.withheld
+        caveat = "at least" if is_withheld or report.is_partial else ""
+        caveat = "pooled across weeks" if column.key in report.approximate else caveat
         return Tile(
             column,
             "Hidden" if is_withheld and not is_used else column.text(report.totals),
             is_used,
-            is_used and (is_withheld or report.is_partial),
+            caveat if is_used or column.key in report.approximate else "",
             comparison.change(column) if comparison else "",
             scope.url(show=column.key) if scope else "",
             column is shown,

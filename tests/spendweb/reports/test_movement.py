@@ -78,6 +78,20 @@ def test_while_people_are_hidden_only_volume_is_told_apart():
     assert [(cause.name, str(cause.usd)) for cause in causes] == [("Volume", "1.50"), ("Cost per token", "0.80")]
 
 
+def test_a_week_that_hidden_people_were_pooled_into_is_not_compared():
+    for number in range(5):
+        user = person(f"p{number}@example.com")
+        record(user, observation(occurred_at=BEFORE), observation())
+        if number < 4:
+            record(user, observation(occurred_at=JUNE + timedelta(weeks=1)))
+    hidden = Viewer.lead(hide_people=True)
+    week = compare(WEEK, {}, hidden, date(2026, 7, 1), "project")
+    assert (week.totals.requests, week.report.approximate) == (9, {"measured"})
+    assert (week.change(MEASURED), week.causes()) == ("", [])
+    assert week.summary == "People are hidden, so measured usage cannot be compared."
+    assert not compare(Period.around(JUNE.date(), "month"), {}, hidden, date(2026, 7, 1), "project").report.approximate
+
+
 def test_a_fall_in_model_mix_names_the_cheaper_model_last():
     add_card("small", BEFORE, input=1)
     comparison = compared([{"input": MILLION, "model": "big"}], [{"input": MILLION, "model": "small"}])
