@@ -9,7 +9,7 @@ from spendweb.reports.figures import total
 from spendweb.reports.filters import add_labels
 from spendweb.reports.hidden import hidden_reports
 from spendweb.reports.spec import Grouping, Report, ReportQuery, Row
-from spendweb.visibility import Headcount, Viewer
+from spendweb.visibility import Viewer
 
 __all__ = ["Report", "ReportQuery", "Row", "run_report", "run_reports"]
 
@@ -56,15 +56,3 @@ def _in_order(rows: list[Row], query: ReportQuery) -> list[Row]:
         return [row.group[name] for name in times], row.is_pooled, -row.figures.spend_usd, -row.figures.tokens
 
     return sorted(rows, key=position)  # Ties keep the order of the SQL.
-
-
-def not_people() -> set[int]:
-    return set(Headcount.current().bots)
-
-
-def within_role(query: ReportQuery, viewer: Viewer) -> ReportQuery:
-    return replace(query, filters=viewer.restrict(query.filters))
-
-
-def is_open(query: ReportQuery, viewer: Viewer) -> bool:
-    return viewer.sees_in_full(query.filters)

@@ -91,7 +91,7 @@ class Pooled(Enum):
         return self.value
 
 
-POOLED = FOLDED = Pooled.POOLED
+POOLED = Pooled.POOLED
 
 
 @dataclass(slots=True)
@@ -103,8 +103,6 @@ class Row:
     @property
     def is_pooled(self) -> bool:
         return POOLED in self.group.values()
-
-    is_folded = is_pooled
 
 
 @dataclass

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from ingest.ledger.rollups import AMOUNTS, KEY, rollup_zone
 from ingest.records import TOKEN_CLASSES
-from spendweb.reports.dimensions import DIMENSIONS, Detail
+from spendweb.reports.dimensions import Detail
 from spendweb.reports.figures import Figures
 from spendweb.reports.periods import midnight
 from spendweb.reports.spec import Grouping, ReportQuery
@@ -24,10 +24,6 @@ KINDS = ("col", "priced_by", "reason", "card_id IS NULL AS unvalued")  # All tha
 PLAIN_SUMS = ", ".join(f"sum({name}){'' if name.endswith('usd') else '::bigint'} AS {name}" for name in AMOUNTS)
 
 Parameters = dict[str, Any]
-EXPRESSIONS = {name: each.sql for name, each in DIMENSIONS.items()}
-JOINS = {
-    name: " ".join(DIMENSIONS[name].joins).replace("u.former_user_id, ", "") for name in ("team", "project", "bot")
-}
 
 
 def _count(value: str, where: str = "") -> str:

@@ -68,6 +68,7 @@ def described(organisation: Organisation) -> list[Table]:
     return [
         Table("accounts.User", "Your account", account, owner="pk"),
         Table("account.EmailAddress", "Your email addresses", ADMINS, "Until you are erased; then only a keyed hash."),
+        Table("accounts.DirectoryUser", "What your company’s directory sent about you", ADMINS),
         Table("accounts.Membership", "Your teams", LEADS, dated),
         Table("accounts.Token", "Access tokens", tokens),
         Table("accounts.SignInLink", "Sign-in links", NOBODY, "Until used or expired."),
@@ -87,8 +88,13 @@ def described(organisation: Organisation) -> list[Table]:
         Table("ledger.Void", "Voids of your usage", "Admins.", dated),
         Table("ledger.PersonMerge", "Accounts that were merged into yours", NOBODY, dated, "into"),
         Table("insights.Attempt", "Tasks and their outcomes", totals),
-        Table("insights.Profile", "Sessions’ elapsed time, active time and size", totals, owner="session__user"),
+        Table("insights.SessionProfile", "Sessions’ elapsed time, active time and size", totals, owner="session__user"),
         Table("insights.Measure", "Totals behind the findings", totals, ANONYMOUS),
+        Table("insights.BranchUsage", "Usage by branch, for the cost of pull requests", totals),
+        Table("insights.Checkpoint", "Progress of the findings in long sessions", NOBODY, owner="user_id"),
+        Table("devices.Device", "Your devices", tokens, owner="token__user"),
+        Table("devices.Checkpoint", "How many uploads each device has made", NOBODY, owner="token__user"),
+        Table("devices.DeviceAuthorization", "Device sign-ins", "Only you.", "Until used or expired.", "approved_by"),
         Table("uploads.Upload", "Upload receipts", usage, uploads),
         Table(
             "uploads.UploadChunk", "Uploads, reduced to the fields below", f"{usage} Pages show the receipt.", uploads

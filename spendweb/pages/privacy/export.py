@@ -17,6 +17,7 @@ from ingest.uploads.models import UploadChunk
 from spendweb.accounts.addresses import addresses_of
 from spendweb.accounts.models import Organisation, User
 from spendweb.audit.models import Entry
+from spendweb.insights.models import Checkpoint
 from spendweb.pages.privacy.catalogue import Table, tables
 
 ROWS_AT_ONCE = 500
@@ -33,6 +34,7 @@ UNPACK: dict[tuple[type[Model], str], Callable[[bytes], object]] = {
     (ExcludedRequest, "observed"): _observations,
     (AgentSession, "facts"): lambda packed: asdict(decode_facts(packed)) if packed else None,
     (RunningTotal, "total"): lambda packed: asdict(msgpack.decode(packed, type=SessionTotal)),
+    (Checkpoint, "summary"): msgpack.decode,
     (UploadChunk, "body"): lambda packed: Raw(json.format(zstandard.decompress(packed), indent=-1)),
 }
 # An id alone says nothing.

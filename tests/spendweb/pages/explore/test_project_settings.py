@@ -49,7 +49,7 @@ def test_a_rule_applies_to_the_past_until_it_is_removed(client, ids):
 
 def test_a_change_that_makes_no_sense_gets_a_message_and_changes_nothing(client, ids):
     for form, message in (
-        ({"action": "rename", "name": "docs"}, "Another project has this name"),
+        ({"action": "rename", "name": "docs"}, "Another project has or had this name"),
         ({"action": "rename", "name": "a\0b"}, "Null characters"),
         ({"action": "merge", "target": ids["shop"]}, "into itself"),
         ({"action": "rule", "pattern": " "}, "required"),

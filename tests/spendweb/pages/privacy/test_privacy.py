@@ -9,7 +9,7 @@ from ingest.records import Channel, Mark, MarkKind, SessionFacts, SessionTotal
 from ingest.sources.registry import allowed_fields
 from spendweb.accounts import organisation, people
 from spendweb.accounts.models import Organisation, Token, User
-from spendweb.pages.privacy.catalogue import tables
+from spendweb.pages.privacy.catalogue import described
 from tests.factories import JUNE, bearer, observation, person, record
 
 pytestmark = pytest.mark.django_db
@@ -24,9 +24,9 @@ def test_the_page_lists_every_allowed_field_and_the_current_retention(client):
     assert "folder, remote" in page
 
 
-def test_every_table_that_points_at_a_person_is_in_the_catalogue():
+def test_every_table_that_points_at_a_person_is_described():
     personal = {m for m in apps.get_models() if any(field.related_model is User for field in m._meta.fields)}
-    assert personal <= {table.model for table in tables(Organisation.current())}
+    assert personal <= {table.model for table in described(Organisation.current())}
 
 
 def test_switching_is_shown_to_a_member_on_every_page(client):

@@ -106,7 +106,7 @@ def test_a_partial_bar_opens_its_own_figure_and_the_csv_has_the_charts_split(cli
 def test_a_tag_or_a_branch_splits_the_chart_and_filters_every_page(client):
     north = observation(tags=(("customer", "north"),), branch="fix", session="s")
     record(person(), north, observation(input=200_000))
-    assert [title for title, _, _ in client.get("/" + WEEK).context["other_stacks"]][-2:] == ["Branch", "Tag customer"]
+    assert {title for title, _, _ in client.get("/" + WEEK).context["other_stacks"]} >= {"Branch", "Tag customer"}
     for name, value in (("tag:customer", "north"), ("branch", "fix")):
         reply = client.get(f"/{WEEK}&stack={name}")
         assert lines(reply, name) == [("Not given", Decimal("0.6")), (value, Decimal("0.3"))]

@@ -1,3 +1,0 @@
-from ingest.uploads.pending import pending_jobs
-
-__all__ = ["pending_jobs"]
