@@ -140,3 +140,10 @@ def test_the_history_says_who_changed_what():
     entry = Entry.objects.filter(area="prices").first()
     assert (entry.actor, entry.action, entry.subject) == ("ann@example.com", "edit price", "acme acme-1")
     assert entry.changes == [("input", "2", "2.5")]
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "unknown", "vercel"])
+def test_a_new_price_reaches_requests_that_spell_its_model_with_the_makers_prefix(provider):
+    record(person(), acme("2026-04-10", provider=provider, model="anthropic/claude-next"))
+    add_card(provider="anthropic", model="claude-next")
+    assert costs() == [2]

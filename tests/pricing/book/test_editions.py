@@ -75,6 +75,19 @@ def test_a_restart_does_not_undo_an_uploaded_book(monkeypatch):
     assert Card.objects.get(provider="acme").input == 1
 
 
+def test_a_small_upload_neither_shuts_out_the_next_release_nor_is_undone_by_it(monkeypatch):
+    def release(published, rate):
+        models = {f"acme_{number}": {"cards": [{"input": rate}]} for number in (1, 2, 3)}
+        monkeypatch.setattr(editions, "shipped_content", lambda: book(published, **models))
+        call_command("load_prices")
+
+    release("2038-01-01", 1)
+    upload("2039-01-01", acme_1={"cards": [{"input": 5}]})
+    release("2038-06-01", 2)
+    assert list(Card.objects.order_by("model").values_list("input", flat=True)) == [5, 2, 2]
+    assert [str(edition) for edition in editions.editions_in_use()] == ["2038-06-01", "2039-01-01"]
+
+
 def test_uploading_the_book_in_use_reprices_nothing():
     call_command("load_prices")
     Repricing.objects.all().delete()

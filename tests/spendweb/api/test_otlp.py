@@ -165,6 +165,25 @@ def test_only_a_collector_token_may_name_other_people(post):
     assert owners() == ["ann@example.com"] * 2 + ["bo@example.com", "collector@example.com"]
 
 
+def test_a_call_that_a_collector_sent_for_nobody_goes_to_whoever_reports_it_next(post):
+    collector, call = bearer(person("collector@example.com"), is_collector=True), {"gen_ai.response.id": "msg_1"}
+    post(traces(chat(call), chat({"gen_ai.response.id": "msg_2"})), **collector)
+    assert owners() == ["collector@example.com"] * 2
+    post(traces(chat(call)))
+    post(traces(chat({"gen_ai.response.id": "msg_2", "user.email": "bo@example.com"})), **collector)
+    assert owners() == ["ann@example.com", "bo@example.com"]
+
+
+def test_an_authorization_header_that_the_exporter_did_not_decode_is_accepted(post):
+    encoded = bearer(person("bo@example.com"))["Authorization"].replace(" ", "%20")
+    assert (post(traces(chat()), Authorization=encoded).status_code, owners()) == (200, ["bo@example.com"])
+
+
+def test_a_host_that_is_not_allowed_is_refused(post, settings):
+    settings.ALLOWED_HOSTS = ["spend.example.com"]
+    assert (post(traces(chat())).status_code, owners()) == (400, [])
+
+
 def test_a_chunked_body_survives_the_real_server(live):
     token, body = live.push_token("chunked@example.com"), encode(traces(chat()), JSON)
     reply = live.send("POST", "/v1/traces", token, {"Content-Type": JSON}, content=iter((body[:50], body[50:])))

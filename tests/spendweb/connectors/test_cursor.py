@@ -20,6 +20,7 @@ from tests.factories import bearer, person
 from tests.support.cursor import event, export, line
 from tests.support.exports import NOON
 from tests.support.forms import browser_of, submit
+from tests.support.pricing import load_book
 
 pytestmark = pytest.mark.django_db
 
@@ -154,3 +155,19 @@ def test_disconnecting_deletes_the_key_and_keeps_the_usage(api, admin):
     run(NOON)
     submit(browser_of(admin), f"/settings/connectors/{connector.pk}", "disconnect")
     assert (CursorConnector.objects.count(), Request.objects.count()) == (0, 1)
+
+
+def test_each_kind_of_event_lands_in_its_cost_type(client):
+    load_book("openai")
+    kinds = ("On-Demand", "Included", "Free", "User API Key")
+    content = export(*(line(at=f"2026-06-12T1{hour}:00:00Z", kind=kind) for hour, kind in enumerate(kinds)))
+    client.post("/api/v1/uploads", content, "text/csv", headers=bearer(person(), billing="metered"))
+    digest_waiting()
+    on_demand, included, free, own_key = Request.objects.order_by("occurred_at")
+    assert [(each.column, each.cost_usd) for each in (on_demand, free, own_key)] == [
+        ("measured", Decimal("0.25")),
+        ("measured", 0),
+        ("unpriced", None),
+    ]
+    # At GPT-5.5's list price: 20,050×5 + 100,000×0.5 + 800×30 millionths.
+    assert (included.column, included.list_value_usd) == ("subscription", Decimal("0.17425"))
