@@ -1,1 +1,1 @@
-"""Dated cards, aliases and discounts in Postgres, and the shipped book."""
+"""The built-in and custom prices, aliases and discounts in Postgres."""

@@ -1,1 +1,1 @@
-"""Card choice and arithmetic. No Django."""
+"""Chooses a request's price and calculates its cost. No Django."""

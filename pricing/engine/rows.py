@@ -23,7 +23,7 @@ class Dated(Struct, frozen=True, kw_only=True):
 
 
 class Card(Dated, frozen=True, kw_only=True):
-    """Absolute rates. None is "not published", which is not free."""
+    """One price of a model: its rate card. A rate of None is not known, which is not the same as free."""
 
     model: str
     tier: str = ""
