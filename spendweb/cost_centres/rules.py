@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from datetime import date, timedelta
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -71,7 +72,7 @@ def allocate(subject: Model, name: str, first_day: date | None, *, actor: object
 
 
 @transaction.atomic
-def allocate_first(rules: Mapping[Model, tuple[str, date | None]], *, actor: object) -> None:
+def allocate_first(rules: Mapping[Any, tuple[str, date | None]], *, actor: object) -> None:
     """`allocate` in a few queries, for many people whose other rules all start before the new one."""
     by_day = defaultdict(list)
     for user, (_, day) in rules.items():

@@ -56,7 +56,9 @@ class BillDay(models.Model):
     @property
     def total(self) -> Decimal:
         """Dollars or tokens."""
-        return Decimal(sum(line.usd if self.is_money else sum(line.tokens.values()) for line in self.lines))
+        if self.is_money:
+            return sum((line.usd for line in self.lines), Decimal(0))
+        return Decimal(sum(count for line in self.lines for count in line.tokens.values()))
 
 
 class InvoiceLine(models.Model):

@@ -1,12 +1,15 @@
 """Suggests why a bill and the ledger differ, each time with the page that fixes it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import date
 from decimal import Decimal
 from itertools import combinations
 
 from ingest.ledger.models import Reason
 from spendweb.finance import bills, providers
+from spendweb.finance.monthly_bill import each_line
 from spendweb.finance.readers.bill import ZERO, Category
 from spendweb.finance.reconciliation.days import ALL_MODELS
 from spendweb.finance.reconciliation.keys import by_key
@@ -45,18 +48,18 @@ def _bill_problems(found: Reconciliation) -> Iterator[Cause]:
     if any(each.provider == bill.provider for each in bills.incomplete(bill.month)):
         yield Cause("bill", "A page of the report is missing", "The last page that was imported says that more follow.")
     if bill.has_money and found.differences["days_without_bill"]:
-        days = len(bill.days_without_bill)
-        explanation = f"No import covers {days} of this month’s days, and Spendweb has usage on some of them."
+        count = len(bill.days_without_bill)
+        explanation = f"No import covers {count} of this month’s days, and Spendweb has usage on some of them."
         yield Cause("bill", "The bill covers only part of the month", explanation)
-    twins = {
-        (first, second)
-        for accounts in bill.money.values()
-        for first, second in combinations(sorted(accounts), 2)
-        if _match(*(sum((line.usd for line in accounts[name]), ZERO) for name in (first, second)), STEADY_WITHIN)
-    }
-    for first, second in sorted(twins):
-        explanation = f"The accounts “{first}” and “{second}” have the same total on some days. Remove one import."
-        yield Cause("bill", "The same bill may have been imported twice", explanation)
+    totals: dict[str, dict[date, Decimal]] = defaultdict(lambda: defaultdict(Decimal))
+    for day, account, line in each_line(bill.money):
+        totals[account][day] += line.usd
+    for first, second in combinations(sorted(totals), 2):
+        days = totals[first].keys() & totals[second].keys()
+        alike = [day for day in days if _match(totals[first][day], totals[second][day], MATCH_WITHIN)]
+        if 2 * len(alike) > len(days):
+            explanation = f"The accounts “{first}” and “{second}” have the same daily totals. Remove one import."
+            yield Cause("bill", "The same bill may have been imported twice", explanation)
 
 
 def _steady_rate(found: Reconciliation) -> Iterator[Cause]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from datetime import date
 from decimal import Decimal
+from typing import Any
 
 from ingest.ledger.models import Column, Reason
 from ingest.records import TOKEN_CLASSES
@@ -42,7 +43,8 @@ def summed(comparisons: Iterable[Comparison], day: date | None = None, model: st
     parts = list(comparisons)
     names = [field.name for field in fields(Comparison)][2:]
     values = {name: [getattr(part, name) for part in parts] for name in names}
-    return Comparison(day, model, **{name: None if None in each else sum(each) for name, each in values.items()})
+    sums: dict[str, Any] = {name: None if None in each else sum(each) for name, each in values.items()}
+    return Comparison(day, model, **sums)
 
 
 class DayComparer:

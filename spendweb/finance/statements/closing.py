@@ -15,7 +15,7 @@ from spendweb.finance import months
 from spendweb.finance.lock import lock_month_end
 from spendweb.finance.models import Statement, StatementCopy
 from spendweb.finance.statements import checklist, files, stored
-from spendweb.finance.statements.drafts import draft
+from spendweb.finance.statements.drafts import Draft, draft
 from spendweb.finance.statements.pooling import pooled
 from spendweb.finance.statements.table import table
 from spendweb.reports.periods import Period
@@ -40,18 +40,18 @@ def close(month: Period, *, now: datetime, actor: object) -> Statement:
     if refusal := why_not_closable(month, now):
         raise ValidationError(refusal)
     full = draft(month, now, for_focus=True)
-    forms = ((full.content, full.usage), (pooled(full.content, now), []))
+    forms = (full, Draft(pooled(full.content, now), []))
     version = Statement.objects.filter(month=month.first).count() + 1
     unresolved = [check.title for check in checklist.checklist(month, Viewer.lead(), now) if check.problem]
     facts = {"version": version, "open checklist items": ", ".join(unresolved) or "None"}
     closing = record(actor, "statements", "closed", months.label(month), after=facts)
     statement = Statement.objects.create(month=month.first, version=version, closing=closing)
-    for content, usage in forms:
+    for form in forms:
         StatementCopy.objects.create(
             statement=statement,
-            is_pooled=content.is_pooled,
-            content=msgspec.json.encode(content),
-            **{name: _gzipped(files.file(name, table(content), usage)) for name in files.FORMATS},
+            is_pooled=form.content.is_pooled,
+            content=msgspec.json.encode(form.content),
+            **{name: _gzipped(files.file(name, table(form.content), form.usage)) for name in files.FORMATS},
         )
     return statement
 

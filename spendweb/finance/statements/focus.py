@@ -51,8 +51,7 @@ def rows(statement: Table, usage: list[Row]) -> Iterator[list[str]]:
     content, month = statement.content, months.of(statement.content.month)
     zone = ZoneInfo(content.time_zone)
     left: dict[tuple[str, str], Decimal] = defaultdict(Decimal)
-    for row in statement.rows:
-        left.update({(row.cost_centre, column): usd for column, usd in row.usd.items()})
+    left.update({(row.cost_centre, column): usd for row in statement.rows for column, usd in row.usd.items()})
 
     def written(entry: Entry, charge: Cells, day: date | None = None) -> list[str]:
         first, end = (day, day + ONE_DAY) if day else (entry.month, months.of(entry.month).last + ONE_DAY)

@@ -45,10 +45,10 @@ def usage_lines(month: Period, usage: Iterable[Row]) -> Iterator[Line]:
 
 def seat_lines(month: Period, viewer: Viewer, today: date) -> Iterator[tuple[int, Line]]:
     """Each with the id of the seat's holder."""
-    names = {None: UNALLOCATED, **dict(CostCentre.objects.values_list("pk", "name"))}
+    names = dict(CostCentre.objects.values_list("pk", "name"))
     for centre_id, charge in fees.by_cost_centre(fees.charges(month, {}, viewer, today)):
         seller = providers.seat_seller(charge.agent)
-        entry = Entry(month.first, names[centre_id], Kind.SEAT_FEES, seller, charge.agent)
+        entry = Entry(month.first, names[centre_id] if centre_id else UNALLOCATED, Kind.SEAT_FEES, seller, charge.agent)
         if charge.fee_usd:
             yield charge.user_id, Line(entry, charge.fee_usd)
 
