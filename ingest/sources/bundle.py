@@ -1,4 +1,4 @@
-"""What the push client sends: a header line, then one part a line. It may be compressed like any upload."""
+"""The file that spendweb-push sends: a header line, then one part on each line. It may be compressed."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache

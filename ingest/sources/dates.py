@@ -17,7 +17,7 @@ def without_impossible_dates(found: Normalised, now: datetime) -> Normalised:
     def possible(time: datetime | None, until: datetime = latest) -> datetime | None:
         return time if time is not None and EARLIEST <= time <= until else None
 
-    def mended(facts: SessionFacts) -> SessionFacts:
+    def with_possible_times(facts: SessionFacts) -> SessionFacts:
         first, last = possible(facts.first_at), possible(facts.last_at)
         return replace(facts, first_at=first or last, last_at=last or first, folder_at=possible(facts.folder_at))
 
@@ -28,7 +28,7 @@ def without_impossible_dates(found: Normalised, now: datetime) -> Normalised:
         skipped[IMPOSSIBLE_DATE] = skipped.get(IMPOSSIBLE_DATE, 0) + dropped
     return Normalised(
         observations=observations,
-        sessions=[mended(facts) for facts in found.sessions],
+        sessions=[with_possible_times(facts) for facts in found.sessions],
         totals=totals,
         marks=[replace(mark, ended_at=possible(mark.ended_at)) for mark in found.marks if possible(mark.started_at)],
         windows=[

@@ -1,4 +1,4 @@
-"""Bytes to lines: decompression, and the limits that keep time and memory bounded."""
+"""Decompresses a stream and splits it into lines, within limits on time and memory."""
 
 import codecs
 import gzip
@@ -19,7 +19,7 @@ MAX_FILE_BYTES = 8192 * MIB  # After decompression.
 MAX_LINES = 10_000_000
 MAX_LINE_BYTES = 32 * MIB
 MAX_DOCUMENT_BYTES = 64 * MIB  # For a file that is one JSON document.
-MAX_VALUES = 2_000_000  # In one line or document. A value takes far more memory than the two bytes that spell it.
+MAX_VALUES = 2_000_000  # In one line or document. A decoded value takes far more memory than its text.
 MAX_EXPANSION = 500  # Real files shrink by 5 to 50 times.
 FREE_EXPANSION_BYTES = 16 * MIB  # Up to here any expansion is harmless.
 
@@ -91,7 +91,7 @@ def _gunzipped(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _unzstded(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    # The library's stream reader takes a cut frame for a whole one, and this interface has no limit on its output.
+    # The library's stream reader accepts a cut frame. This interface has no output limit, so it is fed in small steps.
     decompressor = zstandard.ZstdDecompressor()
     frame = decompressor.decompressobj()
     try:

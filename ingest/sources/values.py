@@ -37,11 +37,11 @@ Usd = Annotated[float, Meta(ge=0, le=10**6)]
 
 
 class Allowed(Struct, omit_defaults=True, gc=False):
-    """The base of every allow-list. Fields that a subclass does not declare are passed over unread."""
+    """The base of every allow-list. Fields that a subclass does not declare are never read."""
 
 
 def fitting(text: str, kind: Any) -> str:
-    """The text where it is a value of that kind, and otherwise nothing."""
+    """The text if it is a valid value of that kind, or else an empty string."""
     return text if _pattern(kind).search(text) else ""
 
 
@@ -55,5 +55,5 @@ def from_epoch_ms(milliseconds: float) -> datetime:
 
 
 def client_figure(usd: float | None) -> Decimal | None:
-    """A client's own cost without its binary noise. Clients write 0 for "no idea", so 0 is no figure."""
+    """An agent's own cost, without floating-point noise. Agents write 0 when they do not know the price."""
     return (Decimal(f"{usd:.12f}").normalize() or None) if usd else None

@@ -34,7 +34,7 @@ class Routes:
             self.sign_ins.add(self.billing)
 
     def process_ended(self) -> None:
-        """The next process may use any route seen so far, and would leave no mark."""
+        """The next process may use any route seen so far, and the file would not show which."""
         if len(self.sign_ins) > 1:
             self.billing = Billing.UNKNOWN
         if len(self._clouds) > 1:
@@ -62,7 +62,7 @@ def _terms(served: str, asked: str | None, issuer: str, cloud: str, *modifiers: 
     by_id = next((name for prefix, name in _ID_PREFIXES.items() if issuer.startswith(prefix)), "")
     by_asked = providers.provider_of_model(asked or "")
     provider = by_id or (by_asked if by_asked in providers.CLOUDS else cloud) or providers.provider_of_model(served)
-    # A cloud's region shows only in the model that was asked for. After a fallback, another one answered.
+    # Only the requested model's name shows a cloud's region. It is used unless a different model answered.
     as_asked = not served or (provider in providers.CLOUDS and _SNAPSHOT.sub("", served) in (asked or ""))
     model = (asked if as_asked else served) or providers.UNKNOWN
     return Terms(provider, model, providers.sign_in(provider), *map(providers.modifier, modifiers))

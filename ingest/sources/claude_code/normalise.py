@@ -165,7 +165,7 @@ class _Transcript:
             is_own = session == self.context.session_id or not self.context.session_id
             facts = SessionFacts(
                 AGENT, session, first_at, last_at, part.folder,
-                # A fork may be in another folder than the session that it copies, whose own file knows better.
+                # A fork may be in another folder than its parent, so the parent's own file decides its folder.
                 folder_at=first_at if is_own else None,
                 remote=part.remote,
                 client_version=version,

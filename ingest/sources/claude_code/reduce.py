@@ -1,4 +1,4 @@
-"""Keeps the rows of a Claude Code transcript that bear on usage, and one row for each reply."""
+"""Keeps the rows of a Claude Code transcript that matter for usage, and one row for each reply."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
@@ -79,7 +79,7 @@ def _slot(row: Row) -> Hashable | None:
 
 
 def _kept(lines: Iterable[Line], skipped: Skipped, header: PartHeader) -> Iterator[Row]:
-    held: list[Row] = []  # The latest reply and what followed it: its next row may still replace it.
+    held: list[Row] = []  # The latest reply and the rows after it. A later row may still replace the reply.
     reply: Row | None = None
     routes: set[tuple[str, str]] = set()
     context: tuple[object, ...] = ()

@@ -1,4 +1,4 @@
-"""The plan windows that Claude Code hands to a status-line command. They are in no transcript."""
+"""The plan limits that Claude Code passes to a status-line command. They are in no transcript."""
 
 from datetime import datetime
 
@@ -32,7 +32,7 @@ class Row(Allowed):
 
 
 def reduce(status: bytes, now: datetime) -> Part | None:
-    """None where the status shows no window, as with an API key."""
+    """None if the status shows no plan limit, as with an API key."""
     try:
         limits = RowReader(Row).one(status).rate_limits
     except Unreadable:

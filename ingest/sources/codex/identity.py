@@ -1,4 +1,4 @@
-"""What Codex's rollouts and telemetry must spell alike."""
+"""What Codex's rollouts and telemetry must write in the same way."""
 
 from ingest.sources import keys, providers
 

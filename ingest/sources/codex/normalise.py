@@ -1,4 +1,4 @@
-"""Codex's reduced rows as requests, a session and plan windows."""
+"""Codex's reduced rows as requests, a session and plan limits."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -186,10 +186,10 @@ class _Rollout:
         prompt = usage.cached_input_tokens if usage.input_tokens is None else usage.prompt
         read = min(usage.cached_input_tokens, prompt)
         writes = min(usage.cache_write_input_tokens, prompt - read)
-        # A copied count does not say which ancestor made the call, and telemetry names that one.
+        # Telemetry names the thread that made the call. For a copied count, that may be any ancestor.
         threads = [call.thread, *(self.ancestors if call.copied and not call.recorded else ())]
         provider = providers.provider_of_endpoint(call.endpoint, call.model)
-        # Codex stays signed in to ChatGPT while it calls another provider, whom the plan does not pay.
+        # Codex stays signed in to ChatGPT while it calls another provider, but the plan does not cover that call.
         billing = sign_in if call.on_plan or provider == "openai" else providers.sign_in(provider)
         return Observation(
             keys=tuple(sorted(call.keys)),

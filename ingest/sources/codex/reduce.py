@@ -1,4 +1,4 @@
-"""Keeps the rows of a Codex rollout that bear on usage."""
+"""Keeps the rows of a Codex rollout that matter for usage."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from datetime import datetime, timedelta
@@ -14,7 +14,7 @@ from ingest.sources.parts import Part, Skipped
 from ingest.sources.remotes import host_and_path
 from ingest.sources.values import Allowed, Branch, Folder, Id, Time, Word, fitting
 
-# A fork writes its parent's rows in one burst, under new times. The first longer pause ends the copy.
+# A fork copies its parent's rows all at once, with new times. The first longer pause marks the end of the copy.
 COPY_PAUSE = timedelta(seconds=2)
 NEWEST_MAJOR_VERSION = 0
 TURN_ENDS = ("task_complete", "turn_complete", "turn_aborted")
@@ -146,7 +146,8 @@ class _Rollout:
         self.limits = limits
         if info:
             self.total = info.total_token_usage
-            row.inherited, self.starts_from_parent = self.starts_from_parent, False  # It may repeat the parent's last.
+            # A fork's first count may repeat its parent's last one.
+            row.inherited, self.starts_from_parent = self.starts_from_parent, False
         return row
 
     def _meta(self, payload: Payload) -> Row | None:

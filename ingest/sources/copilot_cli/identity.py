@@ -1,4 +1,4 @@
-"""What Copilot CLI's events, session store and telemetry must spell alike."""
+"""What Copilot CLI's events, session store and telemetry must write in the same way."""
 
 from ingest.sources import keys
 

@@ -1,4 +1,4 @@
-"""What Gemini CLI's chat files and telemetry must spell alike."""
+"""What Gemini CLI's chat files and telemetry must write in the same way."""
 
 from ingest.sources import keys
 

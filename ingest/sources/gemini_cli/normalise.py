@@ -48,7 +48,7 @@ def normalise(part: Part) -> Normalised:
             counted=counted,
             session=session,
             subagent=subagent_label("", header.session_id) if is_subagent else "",
-            # An uploaded sub-agent's file does not name its parent, so any other view knows the session better.
+            # An uploaded sub-agent's file does not name its parent, so another record's session is preferred.
             copied=is_copy or (is_subagent and not part.session),
         )
         found.observations.append(request)

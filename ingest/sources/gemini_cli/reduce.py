@@ -80,7 +80,7 @@ def _slot(row: Row) -> Hashable | None:
 
 
 def _kept(lines: Iterable[Line], skipped: Skipped, header: PartHeader) -> Iterator[Row]:
-    """Edits that remove messages are passed over: the calls were still paid for."""
+    """Edits that remove messages are ignored, because the calls were still paid for."""
     has_header, last = False, None
     for line in lines:
         if line.session_id and not line.type and not has_header:

@@ -44,7 +44,7 @@ def _project_folder(store: Path) -> str:
 
 
 def recognises(fields: Fields) -> bool:
-    """By its header or, where that is damaged, by a reply."""
+    """Recognises the header, or a reply if the header is damaged."""
     return fields.keys() >= {"sessionId", "projectHash"} or (text_of(fields, "type") == "gemini" and "tokens" in fields)
 
 

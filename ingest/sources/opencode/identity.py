@@ -1,4 +1,4 @@
-"""What OpenCode's store and telemetry must spell alike."""
+"""What OpenCode's store and telemetry must write in the same way."""
 
 from ingest.sources import keys
 

@@ -57,9 +57,8 @@ def normalise(part: Part) -> Normalised:
         request = _observation(row, row.timestamp, message, usage, header, counted)
         if not row.repeats:
             found.observations.append(request)
-        elif (
-            found.observations
-        ):  # Version 1 stored the sum as a request, which the call that ran the tool now replaces.
+        elif found.observations:
+            # Version 1 stored the sum as a request. The call that ran the tool now replaces it.
             call = found.observations[-1]
             found.observations[-1] = replace(call, former_keys=call.former_keys + request.keys)
         if message.role == "assistant":
@@ -78,7 +77,7 @@ def _is_copy(row: Row, header: Row) -> bool:
 
 
 def _implied(row: Row, current: Message) -> Message:
-    """A summary names no model. pi writes it with the session's, and an extension with one of its own choosing."""
+    """A summary names no model. pi uses the session's model for it, but an extension may use any."""
     if row.model or row.from_hook:
         return Message(provider=row.provider, model=row.model, usage=row.usage)
     return Message(provider=current.provider, model=current.model, usage=row.usage)

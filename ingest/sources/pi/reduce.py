@@ -1,4 +1,4 @@
-"""Keeps the lines of a pi session that bear on usage, abandoned branches included."""
+"""Keeps the lines of a pi session that matter for usage, abandoned branches included."""
 
 import re
 from collections.abc import Hashable, Iterable, Iterator

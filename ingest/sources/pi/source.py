@@ -27,7 +27,8 @@ def find(home: Path, environ: Mapping[str, str]) -> Iterator[Path]:
     folders = [
         agent_folder / "sessions",
         configured(environ, "PI_CODING_AGENT_SESSION_DIR", home),
-        in_settings and home / in_settings,  # pi takes a relative path from the folder in which it is started.
+        # pi resolves a relative path in the folder where it starts. Of those, only the home folder is known here.
+        home / in_settings if in_settings and in_settings.name not in ("", "..") else None,
         tade_home(home, environ) / "orchestrator" / "sessions",
     ]
     found = (path for folder in distinct(folders) for path in files_under(folder, LINES))
@@ -36,7 +37,7 @@ def find(home: Path, environ: Mapping[str, str]) -> Iterator[Path]:
 
 
 def recognises(fields: Fields) -> bool:
-    """By its header or, where that is damaged, by a message."""
+    """Recognises the header, or a message if the header is damaged."""
     kind = text_of(fields, "type")
     return (kind == "session" and "cwd" in fields) or (kind == "message" and fields.keys() >= {"parentId", "message"})
 

@@ -1,4 +1,4 @@
-"""What Qwen Code's chat files and telemetry must read alike. Both hold the same `api_response` event."""
+"""What Qwen Code's chat files and telemetry must read in the same way. Both hold the same `api_response` event."""
 
 from ingest.records import Billing, Counted
 from ingest.sources import keys, providers
