@@ -5,7 +5,7 @@ import os
 import re
 from pkgutil import iter_modules
 
-from celery import Celery, Task
+from celery import Celery
 from celery.signals import task_prerun, worker_process_init
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "spendweb.settings")
@@ -28,7 +28,7 @@ app.conf.update(
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     task_ignore_result=True,
-    task_routes={"uploads.*": {"queue": "uploads"}},  # So that nothing slow holds up digestion.
+    task_routes={"uploads.*": {"queue": "uploads"}},  # So that nothing slow holds up uploads.
     CELERY_DB_REUSE_MAX=1000,  # Otherwise Celery connects to Postgres anew for every task.
     task_publish_retry=False,
     worker_enable_remote_control=False,
@@ -53,8 +53,5 @@ def collect_garbage_less(**_: object) -> None:
 
 
 @task_prerun.connect
-def before_task(task: Task, **_: object) -> None:
-    from spendweb.jobs.wake import starting  # That module needs the app.
-
-    close_old_connections()  # Notices that Postgres restarted.
-    starting(task.name)
+def notice_a_restart_of_postgres(**_: object) -> None:
+    close_old_connections()

@@ -3,6 +3,8 @@
 import logging
 from functools import cache
 
+from celery import Task
+from celery.signals import task_prerun
 from django.conf import settings
 from django.db import transaction
 from kombu.exceptions import KombuError
@@ -37,9 +39,10 @@ def _send(task_name: str) -> None:
         logger.warning("Could not wake a worker for %s: %s", task_name, type(error).__name__)
 
 
-def starting(task_name: str) -> None:
+@task_prerun.connect
+def _allow_another(task: Task, **_: object) -> None:
     """Work that arrives from now on may be missed by this run, so it must queue another."""
     try:
-        redis().delete(f"queued:{task_name}")
+        redis().delete(f"queued:{task.name}")
     except RedisError:
-        logger.warning("Could not reach Redis before %s", task_name)
+        logger.warning("Could not reach Redis before %s", task.name)
