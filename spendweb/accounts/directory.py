@@ -1,14 +1,15 @@
 """Makes people, teams and roles follow the company's directory. `spendweb.api.scim` speaks the protocol."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from datetime import date, datetime
 from typing import Any
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
 
-from spendweb.accounts import addresses, group_roles, memberships, people, teams
+from spendweb.accounts import addresses, group_roles, people, teams
+from spendweb.accounts.memberships import TeamCalendar
 from spendweb.accounts.models import DirectoryGroup, DirectoryUser, Organisation, Team, User
 
 Attributes = dict[str, Any]
@@ -57,6 +58,8 @@ def save_group(
         teams.rename(group.team, name, actor=actor)
     elif is_renamed:
         group.team = teams.named(name) or teams.create(name, actor=actor)
+    if group.team and member_ids:
+        teams.reactivate(group.team, actor=actor)
     group.save()
     group.members.set(member_ids)
     changed = {*earlier_ids, *member_ids} if is_renamed else earlier_ids ^ set(member_ids)
@@ -83,18 +86,25 @@ def _follow_status(user: User, now: datetime, actor: User) -> None:
 def _follow_groups(
     entry_ids: Collection[UUID], earlier_team: Team | None, roles_too: bool, now: datetime, actor: User
 ) -> None:
-    today = _today(now)
-    for user in User.objects.filter(directory_entries__in=entry_ids).distinct().order_by("pk"):
-        groups: QuerySet[DirectoryGroup] = DirectoryGroup.objects.filter(members__user=user).order_by("lookup_name")
+    """In a few queries, as a directory may send a group of thousands at once."""
+    members = DirectoryUser.objects.filter(pk__in=entry_ids).values("user")
+    users = list(User.objects.filter(pk__in=members).select_for_update(no_key=True).order_by("pk"))
+    groups = DirectoryGroup.objects.in_bulk()
+    groups_of: dict[int, list[DirectoryGroup]] = defaultdict(list)
+    pairs = DirectoryGroup.objects.filter(members__user__in=members).order_by("lookup_name")
+    for user_id, group_id in pairs.values_list("members__user", "pk"):
+        groups_of[user_id].append(groups[group_id])
+    today, calendar, histories = _today(now), TeamCalendar(user.pk for user in users), {}
+    for user in users:
         if roles_too:
-            group_roles.apply(user, [name for group in groups for name in _names_of(group)])
-        offered = [group.team for group in groups.select_related("team") if group.team]
-        current = next((row.team for row in memberships.during(today).filter(user=user)), None)
+            group_roles.apply(user, [name for group in groups_of[user.pk] for name in _names_of(group)])
+        offered = [group.team_id for group in groups_of[user.pk] if group.team_id]
+        current = calendar.team_id(user.pk, today)
         # Someone in several groups keeps their team until they leave its group.
-        if offered and current not in offered:
-            teams.assign(user, offered[0], today=today, actor=actor)
-        elif not offered and current and current == earlier_team:
-            teams.assign(user, None, today=today, actor=actor)
+        if current not in offered and (offered or (earlier_team and current == earlier_team.pk)):
+            team_id = offered[0] if offered else None
+            histories[user] = teams.assigned(calendar.history(user.pk), team_id, today=today)
+    teams.save_histories(histories, actor=actor)
 
 
 def _gives_role(group: DirectoryGroup) -> bool:

@@ -1,5 +1,6 @@
 """Creating people and bots, and changing their names, roles and status."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from allauth.account.models import EmailAddress
@@ -51,6 +52,15 @@ def create_many(users: list[User], *, actor: User | None) -> None:
     User.objects.bulk_create(users)
     EmailAddress.objects.bulk_create(EmailAddress(user=u, email=u.email, verified=True, primary=True) for u in users)
     Entry.objects.bulk_create(_creation_entry(user, actor) for user in users)
+
+
+def rename_many(earlier_names: Mapping[User, str], *, actor: User | None) -> None:
+    """Save the names that these objects now hold, for an import."""
+    User.objects.bulk_create(earlier_names, update_conflicts=True, unique_fields=["id"], update_fields=["name"])
+    Entry.objects.bulk_create(
+        new_entry(actor, "people", "change", user, {"name": name}, {"name": user.name})
+        for user, name in earlier_names.items()
+    )
 
 
 def _creation_entry(user: User, actor: User | None) -> Entry:

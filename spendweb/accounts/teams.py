@@ -111,7 +111,7 @@ def transfer(
 
 
 def assigned(
-    history: History, team_id: int | None, *, today: date, first_day: date | None, last_day: date | None
+    history: History, team_id: int | None, *, today: date, first_day: date | None = None, last_day: date | None = None
 ) -> History:
     """The history with these days in this team, or in none.
 

@@ -68,6 +68,7 @@ def import_people(data: bytes, *, apply: bool, now: datetime, actor: User | None
             except ValidationError as error:
                 outcome.errors.append(f"Line {row.line}: {' '.join(error.messages)}")
         if apply and not outcome.errors:
+            people.save()
             for part in parts:
                 part.save()
             record(actor, "people", "import", "CSV file", after={"rows": len(rows), "changed": len(outcome.changes)})

@@ -39,9 +39,11 @@ class CostCentreImport:
             yield warning(f"This changes the past: their costs since {day} move from {current.cost_centre} to {name}.")
 
     def save(self) -> None:
-        firsts = {user: new.pop(0) for user, new in self.new.items() if new and not self.stored[user.pk]}
-        if firsts:
-            rules.allocate_first(firsts, actor=self.actor)
+        latest = {user: new.pop(0) for user, new in self.new.items() if new and self._is_latest(user, new[0][1])}
+        rules.allocate_first(latest, actor=self.actor)
         for user, new in self.new.items():
             for name, first in new:
                 rules.allocate(user, name, first, actor=self.actor)
+
+    def _is_latest(self, user: User, first: date | None) -> bool:
+        return all((rule.first_day or date.min) < (first or date.min) for rule in self.stored[user.pk])

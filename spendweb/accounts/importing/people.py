@@ -26,6 +26,7 @@ class PeopleImport:
         self.owners = addresses.owners_of(emails)
         self.erased = addresses.erased_among(emails - self.owners.keys())
         self.new: dict[str, User] = {}
+        self.earlier_names: dict[User, str] = {}
         taken = {*self.owners, *self.erased}
         for (email, *others), facts in readable:
             if email not in taken:
@@ -49,13 +50,20 @@ class PeopleImport:
             notes.append(Note(f"New {'bot' if user.is_bot else 'person'}: {user.display_name}, {user.role}"))
         if changed := {key: value for key, value in facts.items() if value not in (None, getattr(user, key))}:
             notes += [Note(_described(key, getattr(user, key), value)) for key, value in changed.items()]
-            people.update(user, actor=self.actor, **changed)
+            if name := changed.pop("name", None):
+                self.earlier_names.setdefault(user, user.name)
+                user.name = name
+            if changed:
+                people.update(user, actor=self.actor, **changed)
         for other in others:
             if self.owners.get(other) != user:
                 addresses.add_address(user, other, actor=self.actor)
                 self.owners[other] = user
                 notes.append(Note(f"Another email address: {other}"))
         return user, notes
+
+    def save(self) -> None:
+        people.rename_many(self.earlier_names, actor=self.actor)
 
 
 def _facts_in(row: Row) -> dict[str, Any]:

@@ -86,6 +86,14 @@ def test_five_hundred_people_take_few_queries_and_queue_one_repricing(django_ass
         run(f"email,name,team,plan,cost center,from\n{rows}Total,500,,,,\n")
     assert (Seat.objects.count(), Allocation.objects.count(), Repricing.objects.count()) == (500, 500, 1)
     assert teams.history_of(addresses.owner_of("p1@example.com")) == ["Team 1 from 2026-04-01"]
+    with django_assert_max_num_queries(70):
+        run(
+            "email,name,team,plan,cost center,from\n"
+            + rows.replace("R&D,46113", "Sales,46143").replace("Person", "Ann")
+        )
+    second = addresses.owner_of("p1@example.com")
+    assert (second.name, str(rules.rule_on(second, date(2026, 4, 30)).cost_centre)) == ("Ann 1", "R&D")
+    assert (Seat.objects.count(), Allocation.objects.count()) == (1000, 1000)
 
 
 def test_an_old_file_undoes_no_transfer_and_no_change_of_seat_or_cost_centre():
