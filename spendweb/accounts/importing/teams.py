@@ -1,5 +1,6 @@
 """The team columns."""
 
+import unicodedata
 from collections.abc import Collection, Iterator
 from datetime import date
 
@@ -16,14 +17,14 @@ class TeamImport:
         locked = User.objects.filter(pk__in=[user.pk for user in users]).select_for_update(no_key=True).order_by("pk")
         self.stored = TeamCalendar(list(locked.values_list("pk", flat=True)))
         self.histories: dict[User, teams.History] = {}
-        self.by_name = {team.name.lower(): team for team in Team.objects.all()}
+        self.by_name = {_key(team.name): team for team in Team.objects.all()}
         self.names = teams.team_names()
 
     def read(self, row: Row, user: User) -> Iterator[Note]:
         if not (name := row.text("team")):
             return
-        if (team := self.by_name.get(name.lower())) is None:
-            team = self.by_name[name.lower()] = teams.create(name, actor=self.actor)
+        if (team := self.by_name.get(_key(name))) is None:
+            team = self.by_name[_key(name)] = teams.create(name, actor=self.actor)
             self.names[team.pk] = name
             yield Note(f"New team: {name}")
         first, last = first_day(row, "team"), last_day(row, "team")
@@ -52,3 +53,8 @@ class TeamImport:
 
     def save(self) -> None:
         teams.save_histories(self.histories, actor=self.actor)
+
+
+def _key(name: str) -> str:
+    """Letter case, full-width letters and a final full stop do not make another team."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")

@@ -1,4 +1,4 @@
-"""What every template may know of the organisation."""
+"""Gives every template the organisation."""
 
 from datetime import timedelta
 

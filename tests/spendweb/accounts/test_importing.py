@@ -52,6 +52,11 @@ def test_the_preview_saves_nothing_and_says_what_the_import_does():
     assert run(STAFF) == preview
 
 
+def test_other_spellings_of_a_team_make_no_second_team():
+    run("email,team\nann@example.com,Data\nbob@example.com,data.\ncy@example.com,\uff24ata\n")
+    assert Team.objects.get().memberships.count() == 3
+
+
 def test_importing_again_changes_nothing():
     run(STAFF)
     entries, again = Entry.objects.count(), run(STAFF)
