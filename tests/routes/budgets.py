@@ -12,7 +12,7 @@ TABLE = [
     (ADMINS, "api_budgets api_budget api_budget_override budget_* channel* pull-request-settings"),
     (NO_ONE, "api-github-webhook api-gitlab-webhook"),
 ]
-QUERIES = {"api-branch-cost": "project=shop&branch=main"}
+QUERIES = {"api-branch-cost": "?project=shop&branch=main"}
 PERSONAL = [(ADMINS, "session-outcome delivery_retry")]
 
 

@@ -63,9 +63,6 @@ def session_time(scope: Scope) -> dict[str, str]:
     return {"title": "Session time", "url": scope.url_at(reverse("session-time"))}
 
 
-register.inclusion_tag("insights/later.html", name="two_clocks")(session_time)
-
-
 @register.inclusion_tag("insights/session.html", takes_context=True)
 def session_insights(context: Context, session: AgentSession, viewer: Viewer) -> dict[str, Any]:
     profile = SessionProfile.objects.filter(session=session).first()
