@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from statistics import median
 
-from benchmarks.measure import expect, p95_ms, say, settle
+from benchmarks.measure import expect, p95_ms, say
 from tests.support.live import PROGRAMS, Live
 
 TOOL_BAR_MS, PROMPT_BAR_MS = 60, 250
@@ -33,7 +33,7 @@ class Session:
         for _ in range(EARLIER_REQUESTS):
             self.add_request()
         self.client("sync", "--wait")
-        settle(live, findings=True)
+        live.spend(user=email)
 
     def client(self, *arguments: str, stdin: str = "") -> str:
         command, variables = [PROGRAMS / "spendweb-push", *arguments], VARIABLES | {"HOME": str(self.home)}
