@@ -38,7 +38,7 @@ BillingOptions = Annotated[
 ]
 Tags = Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="Tag the usage. Adds to SPENDWEB_TAGS.")]
 BLOCKING_HELP = "Block Claude Code and Codex when an enforced budget is used up."
-Gate = Annotated[bool | None, Option(help=BLOCKING_HELP, show_default="on, or as before")]
+Gate = Annotated[bool | None, Option(help=BLOCKING_HELP, show_default="on")]
 
 
 def _show_version(asked: bool) -> None:

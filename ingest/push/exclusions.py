@@ -12,6 +12,7 @@ from ingest.push.problems import Problem
 from ingest.push.settings import Settings
 from ingest.push.wording import counted, plain
 
+UNMANAGED = "No usage is sent from excluded folders, nor from sessions that do not name their folder."
 MANAGED = (
     "Your organisation manages this machine. For excluded folders, the folder, remote and branch are hidden, "
     "but times, models and token counts are still sent."
@@ -30,11 +31,15 @@ def change(folders: list[str], *, remove: bool) -> None:
     enforce(settings)
 
 
+def effect(settings: Settings) -> str:
+    return MANAGED if settings.managed else UNMANAGED
+
+
 def enforce(settings: Settings) -> None:
     """Close the other way by which an excluded folder's usage could reach the server."""
     address = os.environ.get("SPENDWEB_URL") or settings.url
-    if settings.exclude and settings.managed:
-        print(MANAGED)
+    if settings.exclude:
+        print(effect(settings))
     if not (settings.withholds_usage and address):
         return
     url = saved.server_url(address)

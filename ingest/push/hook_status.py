@@ -98,7 +98,7 @@ def _claude_obstacles(own: dict[str, Any], policies: list[dict[str, Any]]) -> tu
 def _codex_obstacles(own: dict[str, Any], policies: list[dict[str, Any]]) -> tuple[str, str]:
     config = _toml(agent_hooks.settings_file("codex").with_name("config.toml"))
     *defaults, managed, requirements = policies
-    features = {}
+    features: dict[str, Any] = {}
     for layer in (*defaults, config, managed, requirements):  # A later one wins.
         features |= _table(layer, "features")
     if features.get("hooks", features.get("codex_hooks")) is False:

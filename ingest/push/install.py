@@ -36,7 +36,7 @@ def install(
     found = agents.found()
     hooked = [agent for agent in HOOKED_AGENTS if agent in found or agent_hooks.settings_file(agent).parent.is_dir()]
     if blocking is None:
-        blocking = bool(fail_closed or earlier.blocking or (block_by_default and hooked and not earlier.sync))
+        blocking = bool(fail_closed or earlier.blocking or (block_by_default and hooked))
     wanted = HookOptions(
         program=shell.command_line(program),
         sync=hooks,
@@ -60,7 +60,7 @@ def install(
     ]
     _apply(steps + scheduler.plan(kind, program), dry_run=dry_run, yes=yes)
     if not dry_run:
-        _verify(wanted, kind, found)
+        _verify(wanted, kind, found, lacks_scheduler=not kind and use_scheduler is None)
 
 
 def uninstall(*, dry_run: bool, yes: bool) -> None:
@@ -70,7 +70,7 @@ def uninstall(*, dry_run: bool, yes: bool) -> None:
         print("Uninstalled. You are still signed in; `spendweb-push logout` signs you out.")
 
 
-def _verify(wanted: HookOptions, kind: str, found: list[str]) -> None:
+def _verify(wanted: HookOptions, kind: str, found: list[str], *, lacks_scheduler: bool) -> None:
     """Agents delete old transcripts, so an install that never syncs loses usage. It must not look like a success."""
     statuses, scheduled = hook_status.of_all(), scheduler.active()
     syncing = [status.agent for status in statuses if status.syncs]
@@ -78,7 +78,7 @@ def _verify(wanted: HookOptions, kind: str, found: list[str]) -> None:
     if kind and not scheduled:
         problems.append(f"The job was added, but {kind} is not running it.")
     if not scheduled and (wanted.sync or kind) and not syncing:
-        raise Problem(" ".join(["Nothing syncs this machine yet.", *problems, *[NO_SCHEDULER] * (not kind)]))
+        raise Problem(" ".join(["Nothing syncs this machine yet.", *problems, *[NO_SCHEDULER] * lacks_scheduler]))
     if wanted.blocking and not any(status.blocks for status in statuses):
         raise Problem(" ".join(["Usage is synced, but blocking is not active yet.", *problems]))
 

@@ -45,8 +45,8 @@ def show_status() -> None:
     _show_setup(report)
     for rule in settings.exclude:
         _fact("Excluded", rule)
-    if settings.exclude and settings.managed:
-        _fact("", exclusions.MANAGED)
+    if settings.exclude:
+        _fact("", exclusions.effect(settings))
     for text in report.problems + (health.advice(settings, login, info) if login.url else []):
         _fact("Problem", text)
     _show_agents(files, pending, info.billing if info else "")

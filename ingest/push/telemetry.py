@@ -51,12 +51,13 @@ def out_of_reach(url: str) -> list[str]:
 def _personal_files() -> dict[Path, Edit]:
     home = Path.home()
     gemini_home = Path(os.environ.get("GEMINI_CLI_HOME") or home)
-    return {
+    agents: dict[Path, Edit] = {
         agent_hooks.settings_file("claude-code"): _edit_json,
         agent_hooks.settings_file("codex").with_name("config.toml"): _edit_toml,
         gemini_home / ".gemini" / "settings.json": _edit_json,
         home / ".qwen" / "settings.json": _edit_json,
-    } | {(home / name).resolve(): _edit_profile for name in SHELL_PROFILES}
+    }
+    return agents | {(home / name).resolve(): _edit_profile for name in SHELL_PROFILES}
 
 
 def _changes(url: str, edits: dict[Path, Edit]) -> Iterator[Change]:

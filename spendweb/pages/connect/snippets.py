@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 
 import tomlkit
@@ -15,6 +16,7 @@ from ingest.push.shell import powershell_quote
 from spendweb.devices.client_package import ClientPackage
 
 SCRIPTS = Path(__file__).parent / "scripts"
+QUOTING: dict[str, Callable[[str], str]] = {".sh": shlex.quote, ".ps1": powershell_quote, ".yml": json.dumps}
 CLIENT = "~/.local/bin/spendweb-push"  # sh, Git Bash and PowerShell all expand the tilde.
 
 
@@ -73,6 +75,6 @@ def _installer_url(shell: str) -> str:
 
 def _script(name: str, **values: str) -> str:
     """Each `{{ name }}` becomes one quoted word of the script's language."""
-    quote = {".sh": shlex.quote, ".ps1": powershell_quote, ".yml": json.dumps}[Path(name).suffix]
+    quote = QUOTING[Path(name).suffix]
     text = (SCRIPTS / name).read_text(encoding="utf-8")
     return re.sub(r"\{\{ (\w+) \}\}", lambda field: quote(values[field[1]]), text)
