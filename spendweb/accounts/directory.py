@@ -61,7 +61,7 @@ def save_group(
     if group.team and member_ids:
         teams.reactivate(group.team, actor=actor)
     group.save()
-    group.members.set(member_ids)
+    group.members.set(DirectoryUser.objects.filter(pk__in=member_ids))
     changed = {*earlier_ids, *member_ids} if is_renamed else earlier_ids ^ set(member_ids)
     _follow_groups(changed, earlier_team, gave_role or _gives_role(group), now, actor)
 

@@ -87,7 +87,8 @@ def assign(
     last_day: date | None = None,
 ) -> bool:
     """Put a person in a team, or in none, for these days. True if that changed anything."""
-    history = assigned(_locked_history(user), team and team.pk, today=today, first_day=first_day, last_day=last_day)
+    team_id = team.pk if team else None
+    history = assigned(_locked_history(user), team_id, today=today, first_day=first_day, last_day=last_day)
     if team and not team.is_active and (last_day or today) >= today:
         reactivate(team, actor=actor)
     return bool(save_histories({user: history}, actor=actor))

@@ -27,7 +27,7 @@ class AcceptAnything(BaseContentNegotiation):
 @extend_schema(exclude=True)  # It describes itself at /scim/v2/Schemas.
 class Scim(APIView):
     token_scopes = (TokenScope.SCIM,)
-    content_negotiation_class = AcceptAnything  # type: ignore[assignment]
+    content_negotiation_class = AcceptAnything
 
     def get(self, request: Request, route: str) -> HttpResponse:
         # Imported here, as the library is slow to load and most processes never need it.

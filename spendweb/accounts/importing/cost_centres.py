@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import date
 
+from django.db.models import Model
+
 from spendweb.accounts.importing.columns import Note, first_day, warning
 from spendweb.accounts.models import User
 from spendweb.cost_centres import rules
@@ -39,7 +41,9 @@ class CostCentreImport:
             yield warning(f"This changes the past: their costs since {day} move from {current.cost_centre} to {name}.")
 
     def save(self) -> None:
-        latest = {user: new.pop(0) for user, new in self.new.items() if new and self._is_latest(user, new[0][1])}
+        latest: dict[Model, tuple[str, date | None]] = {
+            user: new.pop(0) for user, new in self.new.items() if new and self._is_latest(user, new[0][1])
+        }
         rules.allocate_first(latest, actor=self.actor)
         for user, new in self.new.items():
             for name, first in new:

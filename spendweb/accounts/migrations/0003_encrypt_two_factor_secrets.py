@@ -1,15 +1,16 @@
+from django.apps.registry import Apps
 from django.db import migrations
 
 from spendweb.encryption import encrypt
 
 
-def encrypt_secrets(apps, schema_editor):
+def encrypt_secrets(apps: Apps, schema_editor: object) -> None:
     for row in apps.get_model("mfa", "Authenticator").objects.all():
         row.data |= {key: encrypt(row.data[key]) for key in ("secret", "seed") if key in row.data}
         row.save(update_fields=["data"])
 
 
-def mark_plan_question_answered(apps, schema_editor):
+def mark_plan_question_answered(apps: Apps, schema_editor: object) -> None:
     """The first release asked it on the set-up page."""
     if apps.get_model("accounts", "User").objects.filter(role="admin").exclude(last_login=None).exists():
         apps.get_model("accounts", "Organisation").objects.update(plan_question_answered=True)
