@@ -17,7 +17,7 @@ from ingest.sources.parts import Skipped
 from ingest.sources.values import Word, fitting
 
 CHECKED_LINES = 40  # An agent's newest format is at the end of its file, and checking every line would be slow.
-CHECKED_BYTES = 2**15
+CHECKED_BYTES = 2**14
 MAX_CHECKED_LINE_BYTES = 2**18
 MAX_NESTING = 3
 

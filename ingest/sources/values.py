@@ -42,11 +42,11 @@ class Allowed(Struct, omit_defaults=True, gc=False):
 
 def fitting(text: str, kind: Any) -> str:
     """The text if it is a valid value of that kind, or else an empty string."""
-    return text if _pattern(kind).search(text) else ""
+    return text if pattern_of(kind).search(text) else ""
 
 
 @cache
-def _pattern(kind: Any) -> re.Pattern[str]:
+def pattern_of(kind: Any) -> re.Pattern[str]:
     return re.compile(msgspec.inspect.type_info(kind).pattern)  # type: ignore[attr-defined]
 
 

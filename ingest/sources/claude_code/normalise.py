@@ -30,6 +30,7 @@ from ingest.sources.sessions import NO_TIME, Turns, count_skip, span, subagent_l
 from ingest.sources.values import MAX_SEARCHES, client_figure, from_epoch_ms
 
 _TRANSCRIPT, _FINAL, _PARTIAL, _UNDECLARED = Channel.TRANSCRIPT, Counted.PROVIDER, Counted.PARTIAL, Billing.UNKNOWN
+_MISSING = Counted.MISSING
 _rows = msgspec.json.Decoder(list[Row]).decode
 
 
@@ -81,6 +82,8 @@ class _Transcript:
         tokens = uncached + read + short + long + output
         counted = how_counted(usage.input_tokens, usage.output_tokens, tokens, self.zeros_omitted)
         if counted is None:  # A failed call, or a copy that a fork has emptied.
+            return
+        if counted is _MISSING and not (row.request_id or message.stop_reason):  # Nothing shows that a call ended.
             return
         if row.timestamp is None:
             count_skip(self.found.skipped, NO_TIME)

@@ -1,9 +1,11 @@
 """Keeps the rows of a Claude Code transcript that matter for usage, and one row for each reply."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
+from typing import Annotated, Any
 
-from msgspec import UNSET, Raw, UnsetType
+from msgspec import UNSET, Meta, Raw, UnsetType
 
 from ingest.sources.batching import PART_ROWS, PartHeader, in_parts
 from ingest.sources.claude_code.identity import AGENT
@@ -12,12 +14,33 @@ from ingest.sources.claude_code.rows import VERSION, Context, Fields, Message, R
 from ingest.sources.decoding import RowReader
 from ingest.sources.format_checks import CountFields, check_version
 from ingest.sources.parts import Part, Skipped
-from ingest.sources.values import Allowed, Branch, Folder, Id, Word, fitting
+from ingest.sources.values import Allowed, Branch, Folder, Id, Model, Word, fitting, pattern_of
 
 NEWEST_MAJOR_VERSION = 2
 
 
+# A reply is written once for each block, and checking its text on every row would take a fifth of the time.
+# These types therefore take any short text, and `_checked` applies the allow-list's types once for each reply.
+Unchecked = Annotated[str, Meta(max_length=600)]
+
+
+class UncheckedUsage(Usage):
+    service_tier: Unchecked | None = None
+    speed: Unchecked | None = None
+    inference_geo: Unchecked | None = None
+
+
+class UncheckedMessage(Message):
+    id: Unchecked | None = None
+    model: Unchecked = ""
+    stop_reason: Unchecked | None = None
+    usage: UncheckedUsage | None = None
+
+
 class Nested(Fields):
+    request_id: Unchecked | None = None
+    requested_model: Unchecked | None = None
+    message: UncheckedMessage | None = None
     type: str = ""
 
 
@@ -51,6 +74,7 @@ class Line(Nested):
 
 
 _reader = RowReader(Line)
+_is_id = pattern_of(Id).search
 _count_fields = CountFields(AGENT, "message.usage", Usage, "thinking_tokens web_fetch_requests")
 
 
@@ -101,22 +125,13 @@ def _kept(lines: Iterable[Line], skipped: Skipped, header: PartHeader) -> Iterat
             if (usage := message.usage) is None:
                 if not message.id:
                     continue
-                usage = message.usage = Usage()  # The call happened, and its counts are unknown.
-            if usage.iterations:
-                usage.iterations = billed_separately(usage.iterations)
-            # Leaving out what is implied saves time at every later step.
-            if usage.service_tier == "standard":
-                usage.service_tier = None
-            if usage.speed == "standard":
-                usage.speed = None
-            if usage.cache_creation and usage.cache_creation_input_tokens is not None:
-                usage.cache_creation.ephemeral_5m_input_tokens = 0
+                usage = message.usage = UncheckedUsage()  # The call happened, and its counts are unknown.
             # Releases that number a reply's blocks write `stop_details` whenever the stream ended properly.
             cut = line.api_block_index is not None and looks_cut(message)
             if reply and _continues(reply, call, message, usage):
                 reply.message, reply.timestamp, reply.cut = message, call.timestamp or reply.timestamp, cut
                 continue
-            yield from held
+            yield from _checked(held)
             asked = call.requested_model if call.requested_model != message.model else None
             reply = Row(call.timestamp, call.request_id, asked, message, call.cost_usd, call.duration_ms)
             reply.cut, held = cut, [reply]
@@ -149,9 +164,44 @@ def _kept(lines: Iterable[Line], skipped: Skipped, header: PartHeader) -> Iterat
             if not context and row.subtype == "compact_boundary":
                 hidden_parent = True
         if len(held) > PART_ROWS:
-            yield from held
+            yield from _checked(held)
             held, reply = [], None
-    yield from held
+    yield from _checked(held)
+
+
+def _checked(rows: list[Row]) -> list[Row]:
+    """Only the first of the held rows can be a reply. Values that are implied are left out, to save time later."""
+    if rows and (message := (reply := rows[0]).message) and (usage := message.usage):
+        if message.id and not _is_id(message.id):
+            message.id = None
+        if reply.request_id and not _is_id(reply.request_id):
+            reply.request_id = None
+        (
+            message.model,
+            reply.requested_model,
+            message.stop_reason,
+            usage.service_tier,
+            usage.speed,
+            usage.inference_geo,
+        ) = _checked_words(
+            message.model,
+            reply.requested_model,
+            message.stop_reason,
+            usage.service_tier,
+            usage.speed,
+            usage.inference_geo,
+        )
+        if usage.iterations:
+            usage.iterations = billed_separately(usage.iterations)
+        if usage.cache_creation and usage.cache_creation_input_tokens is not None:
+            usage.cache_creation.ephemeral_5m_input_tokens = 0
+    return rows
+
+
+@lru_cache(maxsize=64)
+def _checked_words(model: str, asked: str | None, *words: str | None) -> tuple[Any, ...]:
+    kept = (None if word == "standard" else fitting(word or "", Word) or None for word in words)
+    return fitting(model, Model), fitting(asked or "", Model) or None, *kept
 
 
 def looks_cut(message: Message) -> bool:

@@ -68,6 +68,9 @@ def _is_anthropics(message_id: str, request_id: str) -> bool:
 def _reused_ids(rows: list[Row]) -> set[str]:
     """The message ids that one agent got for more than one request."""
     reused: set[str] = set()
+    message_ids = [row.message.id for row in rows if row.message]
+    if len(set(message_ids)) == len(message_ids):  # The usual case.
+        return reused
     by_agent: dict[tuple[bool, str], dict[str, object]] = {}
     first_calls: dict[str, object] = {}
     for row in rows:

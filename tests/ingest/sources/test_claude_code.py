@@ -304,3 +304,16 @@ def test_a_cut_stream_is_partial_before_its_note_is_written():
 def test_the_note_after_a_cut_stream_overrules_the_copy_that_was_synced_before_it():
     cut = claude_reply(output=6)
     assert read(jsonl(cut), jsonl(cut, claude_row("user", 2, ownNote=True))).only.counted is Counted.PARTIAL
+
+
+def test_a_row_without_counts_a_request_id_or_a_stop_reason_is_no_request():
+    assert read(jsonl(claude_reply(requestId=None, message={"stop_reason": None, "usage": {}}))).requests == []
+
+
+def test_text_in_a_replys_ids_and_words_is_not_sent_from_any_of_its_rows():
+    text = "the password is hunter2"
+    usage, message = dict.fromkeys(("service_tier", "speed", "inference_geo"), text), {"stop_reason": text}
+    later_row = claude_reply(1, usage=usage, message=message | {"model": text})
+    other = claude_reply(2, requestId=text, requestedModel=text, message={"id": text})
+    (part,) = parts_of(jsonl(claude_reply(1), later_row, other))
+    assert (len(digest([part]).requests), b"hunter2" in bytes(part.rows)) == (2, False)
