@@ -90,8 +90,8 @@ class DriftWatch:
             growth.has_usage = True
         elif status.st_size > earlier.size_bytes and path.is_file():
             growth.size_bytes += status.st_size - earlier.size_bytes
-            counts = _input_counts(path, earlier.size_bytes)
-            growth.has_unread_counts |= len(counts) > (MAX_REPEATED_COUNTS if checksum else 0)
+            unread = _input_counts(path, earlier.size_bytes)
+            growth.has_unread_counts |= len(unread) > (MAX_REPEATED_COUNTS if checksum else 0)
 
     def finish(self, now: datetime) -> Part | None:
         """Returns the part that tells the server of the current drift, if there is any."""
