@@ -6,10 +6,12 @@ from typing import Any
 from django import template
 from django.template import Context
 
+from spendweb.cost_centres.rules import BILLED_NOT_SEEN
 from spendweb.finance import months, providers
 from spendweb.finance.cents import rounded
 from spendweb.finance.models import GapAlert
 from spendweb.finance.reconciliation.gaps import gaps
+from spendweb.finance.statements.content import Kind
 from spendweb.finance.statements.table import Table, TableRow
 from spendweb.pages.finance.frame import month_url
 from spendweb.pages.ui.viewer import viewer_of
@@ -42,11 +44,14 @@ def reconciliation_url(month: Period, provider: str) -> str:
 def statement_cell(table: Table, row: TableRow, column: str) -> str:
     """What is withheld says so, as a dash would read as nothing."""
     tokens = {"subscription": row.subscription_tokens, "unpriced": row.unpriced_tokens}
+    is_withheld = column in table.content.withheld
     if column in row.usd:
-        return cents(row.usd[column], column)
+        return cents(row.usd[column], column) + (" (part hidden)" if is_withheld else "")
+    if column == Kind.BILLED_NOT_SEEN and row is not table.totals and row.cost_centre != BILLED_NOT_SEEN:
+        return wording.UNKNOWN  # Bills belong to no cost centre.
     if tokens.get(column):
         return wording.tokens(tokens[column])
-    return "Hidden" if column in table.content.withheld else wording.UNKNOWN
+    return "Hidden" if is_withheld else wording.UNKNOWN
 
 
 @register.inclusion_tag("finance/bill_check.html", takes_context=True)

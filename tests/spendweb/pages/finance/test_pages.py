@@ -89,6 +89,7 @@ def test_the_reconciliation_shows_keys_to_admins_and_only_totals_while_people_ar
     for_finance = browser_of(person("finance@example.com", "finance")).get(RECONCILIATION).text
     assert ("By day" in for_finance, "bobs-app" in for_finance) == (True, False)
     hide_people()
+    assert all(text in admin.get(STATEMENT).text for text in ("at least what its own row shows", "$21.00"))
     hidden = admin.get(RECONCILIATION).text
     assert ("+$6.00" in hidden, "By day" in hidden, "bobs-app" in hidden) == (True, False, False)
 
