@@ -34,7 +34,7 @@ UNPACK: dict[tuple[type[Model], str], Callable[[bytes], object]] = {
     (ExcludedRequest, "observed"): _observations,
     (AgentSession, "facts"): lambda packed: asdict(decode_facts(packed)) if packed else None,
     (RunningTotal, "total"): lambda packed: asdict(msgpack.decode(packed, type=SessionTotal)),
-    (Checkpoint, "summary"): msgpack.decode,
+    (Checkpoint, "summary"): lambda packed: str(msgpack.decode(packed)),  # JSON cannot hold its keys.
     (UploadChunk, "body"): lambda packed: Raw(json.format(zstandard.decompress(packed), indent=-1)),
 }
 # An id alone says nothing.
