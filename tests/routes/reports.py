@@ -4,7 +4,8 @@ from tests.routes import ADMINS, LEADS, SIGNED_IN, TOKENS
 
 TABLE = [
     (TOKENS, "api-spend"),
-    (SIGNED_IN, "review review-csv me team project model sessions requests weekly-mail privacy account-export"),
+    (SIGNED_IN, "review review-csv me model sessions requests weekly-mail privacy account-export"),
+    (SIGNED_IN - {"finance"}, "team project"),  # Others know only those that they work in, and finance has no usage.
     (LEADS, "coverage"),
     (ADMINS, "settings-project*"),
 ]

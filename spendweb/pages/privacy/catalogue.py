@@ -55,11 +55,13 @@ def described(organisation: Organisation) -> list[Table]:
     if Viewer.lead(organisation).sees_people:
         usage = totals = seats = LEADS
         account, tokens = "You and admins. Leads see your name, email address, team and last sync.", ADMINS
+        devices = LEADS
     else:
         usage, totals = "Only you.", "Only you. Leads and admins see the totals of groups, as described above."
         seats = "You and admins, who do not see how much you use it. Leads see the totals of groups."
         account = "You and admins, who do not see when you sign in or sync."
         tokens = "You and admins, who do not see when it was used."
+        devices = "You. Admins see its set-up and status, but not its agents, problems or last sync."
     months = organisation.request_retention_months
     requests = f"{months} months, and then only daily totals. Erasing you removes your name." if months else ANONYMOUS
     uploads = f"{organisation.upload_retention_days} days, or until a failed one has been processed."
@@ -92,9 +94,9 @@ def described(organisation: Organisation) -> list[Table]:
         Table("insights.Measure", "Totals behind the findings", totals, ANONYMOUS),
         Table("insights.BranchUsage", "Usage by branch, for the cost of pull requests", totals),
         Table("insights.Checkpoint", "Progress of the findings in long sessions", NOBODY, owner="user_id"),
-        Table("devices.Device", "Your devices", tokens, owner="token__user"),
+        Table("devices.Device", "Your devices", devices, owner="token__user"),
         Table("devices.Checkpoint", "How many uploads each device has made", NOBODY, owner="token__user"),
-        Table("devices.DeviceAuthorization", "Device sign-ins", "Only you.", "Until used or expired.", "approved_by"),
+        Table("devices.DeviceAuthorization", "Device sign-ins", "Only you.", "About an hour.", "approved_by"),
         Table("uploads.Upload", "Upload receipts", usage, uploads),
         Table(
             "uploads.UploadChunk", "Uploads, reduced to the fields below", f"{usage} Pages show the receipt.", uploads

@@ -287,3 +287,11 @@ def test_the_number_of_queries_does_not_grow_with_the_rows(client):
     few = counts()
     add(range(2, 14))
     assert counts() == few
+
+
+def test_a_month_with_a_bill_says_how_close_it_is_unless_it_is_filtered(client):
+    record(person(), observation(input=10_000_000, occurred_at=JUNE.replace(day=1)))
+    imported(cost_csv((1, "30.09")))
+    month = "/?period=month&on=2026-06-01"
+    assert "Checked against the bill: within 0.3%" in words(client.get(month))
+    assert "Checked against" not in client.get(f"{month}&agent=claude-code").text
