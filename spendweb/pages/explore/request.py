@@ -1,16 +1,18 @@
 """One request, with the working behind its amount."""
 
+from typing import cast
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
-from ingest.ledger.models import Column, PricedBy, Reason, Request
+from ingest.ledger.models import Column, Place, PricedBy, Reason, Request, TagSet
 from ingest.ledger.observed import observations_of
 from ingest.ledger.valuation import Valuer
 from ingest.records import Channel, Counted
 from pricing.engine.rows import ALWAYS
+from spendweb.accounts.models import User
 from spendweb.pages.review.filters import page_url
 from spendweb.pages.review.scope import explains_bad_queries, read_scope
 from spendweb.reports import wording
@@ -70,9 +72,10 @@ def request_page(request: HttpRequest, pk: UUID) -> HttpResponse:
 
 def _details(row: Request) -> list[tuple[str, str, str]]:
     """Each fact that the request has: its name, its text, and the page that it leads to."""
-    project, tags = row.place.project if row.place else None, row.tag_set.tags if row.tag_set else {}
+    user, place, tag_set = cast(tuple[User, Place | None, TagSet | None], (row.user, row.place, row.tag_set))
+    project, tags = place.project if place else None, tag_set.tags if tag_set else {}
     details = [
-        ("Bot" if row.user.is_bot else "Person", row.user.display_name, page_url("user", row.user_id)),
+        ("Bot" if user.is_bot else "Person", user.display_name, page_url("user", row.user_id)),
         (
             "Project",
             wording.project(project.name) if project else "Unassigned",

@@ -14,6 +14,7 @@ from spendweb.accounts.models import Membership, Team
 from spendweb.audit.models import Entry
 from spendweb.reports.periods import Period
 from tests.factories import JUNE, observation, person, record, sonnet_card
+from tests.support.bills import cost_csv, imported
 from tests.support.pages import rows_of, words
 
 WEEK = "?period=week&on=2026-06-08"
