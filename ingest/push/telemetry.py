@@ -12,7 +12,7 @@ from typing import Any
 
 import tomlkit
 
-from ingest.push import agent_hooks, disk, hook_status
+from ingest.push import agent_hooks, hook_status
 from ingest.push.changes import Change, text_of
 from ingest.push.problems import Problem
 
@@ -28,7 +28,7 @@ SHELL_PROFILES = (
 )
 _ENDPOINT = re.compile(r"\w+_OTLP_(?:[A-Z]+_)?ENDPOINT")
 
-Edit = Callable[[str, str], str]  # Takes a file's text and the server's URL.
+Edit = Callable[[str, str], str]  # Takes a file's text and the server's URL. May raise ValueError.
 
 
 def senders(url: str) -> list[str]:
@@ -37,7 +37,7 @@ def senders(url: str) -> list[str]:
 
 
 def changes(url: str) -> list[Change]:
-    return list(_changes(url, _personal_files()))
+    return [Change(*edit) for edit in _edits(url, _personal_files()) if edit[2] is not None]
 
 
 def out_of_reach(url: str) -> list[str]:
@@ -45,7 +45,9 @@ def out_of_reach(url: str) -> list[str]:
     managed: dict[Path, Edit] = dict.fromkeys(hook_status.claude_policy_files(), _edit_json)
     managed |= dict.fromkeys(hook_status.codex_policy_files(), _edit_toml)
     variables = [name for name, value in os.environ.items() if _ENDPOINT.fullmatch(name) and _is_at(value, url)]
-    return [str(change.path) for change in _changes(url, managed)] + [f"the variable {name}" for name in variables]
+    files = [path for path, _, _ in _edits(url, managed)]
+    files += [path for path, _, edited in _edits(url, _personal_files()) if edited is None]
+    return [*map(str, files), *(f"the variable {name}" for name in variables)]
 
 
 def _personal_files() -> dict[Path, Edit]:
@@ -60,18 +62,23 @@ def _personal_files() -> dict[Path, Edit]:
     return agents | {(home / name).resolve(): _edit_profile for name in SHELL_PROFILES}
 
 
-def _changes(url: str, edits: dict[Path, Edit]) -> Iterator[Change]:
-    for path, edit in edits.items():
+def _edits(url: str, files: dict[Path, Edit]) -> Iterator[tuple[Path, str, str | None]]:
+    """Each file's text before and after. The second is None if the file names the server and cannot be parsed."""
+    for path, edit in files.items():
         try:
-            text = text_of(path)
+            text = text_of(path) or ""
         except Problem:  # Nor can the agent read it.
             continue
-        if text and url in text and (edited := edit(text, url)) != text:
-            yield Change(path, text, edited)
+        plain_text = text.removeprefix("\ufeff")
+        try:
+            if url in text and (edited := edit(plain_text, url)) != plain_text:
+                yield path, text, edited
+        except ValueError:  # Gemini CLI allows comments in its JSON, for example.
+            yield path, text, None
 
 
 def _edit_json(text: str, url: str) -> str:
-    settings = disk.parse_object(text.encode())
+    settings = json.loads(text)
     match settings:
         case {"env": dict(env)} if any(_ENDPOINT.fullmatch(name) and _is_at(value, url) for name, value in env.items()):
             settings["env"] = {name: value for name, value in env.items() if not name.startswith("OTEL_")}
@@ -87,7 +94,7 @@ def _edit_toml(text: str, url: str) -> str:
     try:
         settings: Any = tomlkit.parse(text)
         exporters = [name for name, value in settings["otel"].unwrap().items() if f"{url}/" in str(value)]
-    except (ValueError, KeyError, AttributeError):
+    except (KeyError, AttributeError):
         return text
     for name in exporters:
         del settings["otel"][name]

@@ -93,3 +93,13 @@ def test_telemetry_that_is_added_later_is_pointed_out_to_the_person_alone(laptop
     paste_recipes(laptop, server.url)
     assert "Telemetry still sends" in laptop.run("sync").err
     assert (server.report["excludes_folders"], server.report["problems"]) == (True, [])
+
+
+def test_settings_as_windows_saves_them_are_edited_and_those_with_comments_are_named(laptop, server):
+    paste_recipes(laptop, server.url)
+    for name in (".claude/settings.json", ".codex/config.toml"):
+        (laptop.home / name).write_text((laptop.home / name).read_text(), encoding="utf-8-sig", newline="\r\n")
+    laptop.write(".gemini/settings.json", "// Mine.\n" + (laptop.home / ".gemini/settings.json").read_text())
+    done = laptop.run("exclude", "/srv")
+    assert (done.code, done.out.count("Turned off"), ".gemini/settings.json" in done.err) == (1, 3, True)
+    assert server.url not in (laptop.home / ".codex/config.toml").read_text()
