@@ -65,6 +65,11 @@ class BudgetUsage:
         return self.figures.unpriced_tokens if self.budget.meter == Meter.USD else 0
 
     @property
+    def is_unknown(self) -> bool:
+        """Whether all that it may have used is unknown, which must not be shown as zero."""
+        return not self.used and self.state == State.INCOMPLETE
+
+    @property
     def state(self) -> State:
         if self.has_reached(100):
             return State.OVER

@@ -3,7 +3,7 @@
 It works in floats, as a forecast is not money that anyone owes.
 """
 
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import pairwise
@@ -13,6 +13,7 @@ from statistics import fmean, median
 MOST_WEEKS = 12
 RECENT_WEEKS = 3  # Their median ignores one holiday week, and follows a lasting change after two.
 FEWEST_WEEKS_FOR_GROWTH = 4
+FEWEST_WEEKS_FOR_RISE = 8
 FEWEST_DAYS_USED = 3
 # The weeks of history that are needed to look so many days ahead.
 WEEKS_NEEDED = ((31, 2), (92, 4), (184, 8))
@@ -22,6 +23,7 @@ T_80 = (3.08, 1.89, 1.64, 1.53, 1.48, 1.44, 1.41, 1.40, 1.38, 1.37, 1.36)
 MEDIAN_VARIANCE = 0.45  # Of the median of three weeks, as a share of one week's variance.
 WEEKLY_DRIFT = 0.02  # Habits change, even where the past was perfectly steady.
 GROWTH_DOUBT = 0.3
+RISE_KEPT = 0.5  # A rise in each person's use may stop or go on, so half is expected and the range covers both.
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Trend:
     people: float  # Active in the last week.
     new_people_per_week: float
     per_person_week: float
+    rise_per_week: float  # Of that amount. It is 0 unless nearly every week showed it.
     weekday_shares: list[float]
     weekly_noise: float  # The standard deviation of a week's amount, per person.
     price_level: Callable[[date], float]
@@ -58,7 +61,9 @@ class Trend:
         return self.weeks >= weeks_needed(self.today, last)
 
     def per_person(self, day: date) -> float:
-        return self.per_person_week * self.weekday_shares[day.weekday()] * self.price_level(day)
+        weeks_on = ((day - self.today).days + 11) / 7  # From the middle of the recent weeks.
+        usual = max(self.per_person_week + RISE_KEPT * self.rise_per_week * weeks_on, self.per_person_week / 2)
+        return usual * self.weekday_shares[day.weekday()] * self.price_level(day)
 
     def people_on(self, day: date) -> float:
         weeks_on = ((day - self.today).days + 4) / 7  # From the middle of the last week.
@@ -76,13 +81,14 @@ class Trend:
         """The sum of some days' expected amounts, within a range that should hold 8 times in 10."""
         expected = sum(amounts.values())
         weeks = sum(self.weekday_shares[day.weekday()] for day in amounts)
-        if not expected:
-            return Range(0, 0, self.people * self.weekly_noise * weeks)
+        if not (expected and self.per_person_week):
+            return Range(expected, 0, expected + self.people * self.weekly_noise * weeks)
         weeks_ahead = fmean((day - self.today).days + 1 for day in amounts) / 7
         noise = self.weekly_noise / self.per_person_week * T_80[self.weeks - 2] * sqrt(1 / weeks + MEDIAN_VARIANCE)
         drift = WEEKLY_DRIFT * sqrt(weeks_ahead)
         growth = GROWTH_DOUBT * self.new_people_per_week * weeks_ahead / self.people_on(max(amounts))
-        margin = expected * sqrt(noise**2 + drift**2 + growth**2)
+        risen = RISE_KEPT * abs(self.rise_per_week) * (weeks_ahead + 1.5)
+        margin = expected * (sqrt(noise**2 + drift**2 + growth**2) + risen / (self.per_person_week + risen))
         return Range(expected, max(expected - margin, 0), expected + margin)
 
 
@@ -117,6 +123,7 @@ def trend_of(history: History, today: date) -> Trend | None:
         people=max(people_now, 1),
         new_people_per_week=growth,
         per_person_week=usual,
+        rise_per_week=_steady_rise(per_person),
         weekday_shares=[sum(v for day, v in amounts.items() if day.weekday() == n) / total for n in range(7)],
         weekly_noise=sqrt(fmean(step**2 for step in steps) / 2),
         price_level=history.price_level,
@@ -127,5 +134,18 @@ def _growth(people: list[int]) -> float:
     """People gained each week. The median of short steps ignores a single jump, such as a team that joined at once."""
     if len(people) < FEWEST_WEEKS_FOR_GROWTH:
         return 0
-    apart = len(people) // FEWEST_WEEKS_FOR_GROWTH
-    return median(after - before for before, after in zip(people, people[apart:], strict=False)) / apart
+    return median(_weekly_steps(people))
+
+
+def _steady_rise(amounts: list[float]) -> float:
+    """The weekly change, up or down, where at most one step disagrees. Noise or a single jump gives 0."""
+    if len(amounts) < FEWEST_WEEKS_FOR_RISE:
+        return 0
+    steps = _weekly_steps(amounts)
+    rise = median(steps)
+    return rise if sum(step * rise <= 0 for step in steps) <= 1 else 0
+
+
+def _weekly_steps(values: Sequence[float]) -> list[float]:
+    apart = len(values) // FEWEST_WEEKS_FOR_GROWTH
+    return [(after - before) / apart for before, after in zip(values, values[apart:], strict=False)]

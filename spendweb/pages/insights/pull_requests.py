@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db.models import Count, TextField
 from django.db.models.functions import Cast
 from django.http import HttpRequest, HttpResponse
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from spendweb.audit.log import record
@@ -70,7 +71,7 @@ class ImportPullRequests(Change):
         events = formats.gh_list_events(self.cleaned_data["file"])
         record_events(events)
         record(self.actor, webhooks.AREA, "import", events[0].repository, after={"pull requests": len(events)})
-        return f"{len(events):,} pull requests are imported."
+        return f"Imported {len(events):,} pull request{pluralize(len(events))}."
 
 
 @admin_required

@@ -46,5 +46,6 @@ def trend_chart(pull_requests: Sequence[AttemptCost], period: periods.Period, un
         f"{'at least ' * each.at_least}{WORDS[unit](each.per_solved)}, {each.solved} of {each.tasks} merged"
         for each in scores
     ]
-    title = f"{'Cost' if unit == 'usd' else 'Tokens'} per merged pull request, by {step}"
+    which = "Cost per merged pay-per-use" if unit == "usd" else "Tokens per merged subscription or unpriced"
+    title = f"{which} pull request, by {step}"
     return Chart(title, [Series("Per merged", starts, [s.per_solved for s in scores], "line", notes=notes)], unit)

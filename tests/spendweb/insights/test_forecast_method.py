@@ -15,6 +15,7 @@ ROUNDS = 100
 SHAPES = {
     "flat": lambda day, event: (20, 1),
     "growing": lambda day, event: (20 + (day + 84) // 7, 1),
+    "rising": lambda day, event: (20, 1 + 0.1 * (day + 84) / 7),
     "step": lambda day, event: (20, 1.5 if day >= event else 1),
     "holiday": lambda day, event: (4 if event <= day < event + 7 else 20, 1),
 }
@@ -43,6 +44,12 @@ def test_a_flat_history_goes_on_by_weekday():
 def test_one_more_person_each_week_goes_on():
     # The last week had 21 people, so the next four have 22 to 25, at $50 each.
     assert four_weeks(steady(people=lambda day: 22 + day // 7)).expected == pytest.approx(94 * 50, rel=0.01)
+
+
+def test_half_of_a_steady_rise_in_each_persons_use_is_expected_and_the_range_holds_all_of_it():
+    # The last week cost $1,050, and each week $50 more than the one before.
+    found = four_weeks(steady(amount=lambda day: 2.2 + 0.1 * (day // 7)))
+    assert 4 * 1050 < found.expected < 1100 + 1150 + 1200 + 1250 < found.high
 
 
 def test_a_team_that_joined_at_once_is_not_taken_for_growth():
@@ -85,7 +92,7 @@ def made_up(shape, seed):
 
 @pytest.mark.parametrize(
     ("shape", "least_held", "worst_error"),
-    [("flat", 75, 0.08), ("growing", 75, 0.08), ("step", 50, 0.12), ("holiday", 75, 0.1)],
+    [("flat", 75, 0.08), ("growing", 75, 0.08), ("rising", 50, 0.3), ("step", 50, 0.12), ("holiday", 75, 0.1)],
 )
 def test_the_range_holds_about_as_often_as_it_claims(shape, least_held, worst_error):
     histories = [made_up(shape, seed) for seed in range(ROUNDS)]
