@@ -21,7 +21,7 @@ from spendweb.budgets.usage import BudgetUsage, counted, filters_of
 from spendweb.budgets.windows import QUARTER_HOUR, ROLLING, window_at
 from spendweb.reports.query import ReportQuery, run_report
 from spendweb.reports.wording import usd
-from spendweb.visibility import Viewer
+from spendweb.visibility import Filters, Viewer
 
 VALID_FOR_SECONDS = 15
 # With less than this left, one agent could use it up while a "yes" is still trusted.
@@ -132,7 +132,8 @@ def _headroom(limits: list[_Limit]) -> Decimal | None:
 def _unknown_billing_notice(limit: _Limit, user: User, system: Viewer) -> str | None:
     if not limit.unknown_usd:
         return None
-    window, own = limit.usage.window, {"user": [user.pk], "reason": [Reason.BILLING_UNKNOWN.value]}
+    window = limit.usage.window
+    own: Filters = {"user": [user.pk], "reason": [Reason.BILLING_UNKNOWN.value]}
     query = ReportQuery(window.start, window.end, system.zone, ("agent",), own)
     rows = run_report(query, system, labels=False).rows
     agent = max(rows, key=lambda row: row.figures.if_metered_usd).group["agent"] if rows else ""

@@ -141,7 +141,7 @@ class _Batch:
 
     def _segment(self, series: Series, start: datetime) -> tuple[list[Call], datetime | None]:
         requests = Request.objects.filter(session_id=series.session_id, occurred_at__gte=start)
-        if series.day:
+        if series.day and series.user_id:
             requests = requests.filter(_on_day(series.day, self.zone), user_id=series.user_id)
         calls = calls_of(requests, SEGMENT_REQUESTS)
         if len(calls) < SEGMENT_REQUESTS:

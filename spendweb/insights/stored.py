@@ -1,5 +1,6 @@
 """The derived sums as tables for the report query, which then applies its filters, sums and visibility policy."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from spendweb.visibility import Viewer
 BRANCH = replace(DIMENSIONS["branch"], detail=Detail.PERSON_DAY)  # Unlike the daily rollups, these tables have it.
 
 
-def over(table: Table, query: ReportQuery, *group_by: str, **filters: list[Any]) -> ReportQuery:
+def over(table: Table, query: ReportQuery, *group_by: str, **filters: Sequence[Any]) -> ReportQuery:
     """The query's range and filters, on one of these tables."""
     table = replace(table, dimensions=(*table.dimensions, BRANCH))
     return replace(query, table=table, group_by=group_by, filters={**query.filters, **filters})

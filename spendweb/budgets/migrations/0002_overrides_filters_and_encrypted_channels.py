@@ -1,5 +1,7 @@
 """Adds filters and new kinds of alert, gives three tables plain names, and encrypts the channels' secrets."""
 
+from typing import Any
+
 import django.contrib.postgres.fields
 from django.db import migrations, models
 
@@ -10,7 +12,7 @@ RELEASED_KINDS = ["threshold", "forecast", "runaway", "unpriced_model", "seat_on
 NEW_KINDS = ["held_usage", "format_drift", "bill_gap", "connection"]
 
 
-def upgrade_channels(apps, schema_editor):
+def upgrade_channels(apps: Any, schema_editor: Any) -> None:
     """In SQL, because the model would now try to decrypt the plain text."""
     with schema_editor.connection.cursor() as cursor:
         cursor.execute("SELECT id, destination, signing_secret FROM budgets_channel")

@@ -11,7 +11,7 @@ from spendweb.insights.forecast.method import Trend
 from spendweb.reports.fees import charges
 from spendweb.reports.periods import Period
 from spendweb.reports.spec import Row
-from spendweb.visibility import Viewer
+from spendweb.visibility import Filters, Viewer
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class WhatIf:
         replaced = Decimal(0)
         if self.plan and self.movers:
             monthly += len(self.movers) * (self.plan.monthly_fee_usd or 0)
-            theirs = {"user": list(self.movers), "agent": [self.plan.agent]}
+            theirs: Filters = {"user": list(self.movers), "agent": [self.plan.agent]}
             seats = charges(Period(first, period.last), theirs, viewer, period.last)
             replaced = sum((seat.fee_usd for seat in seats), Decimal(0))
         return days.prorated_usd(monthly, days.months(first, period.last)) - replaced

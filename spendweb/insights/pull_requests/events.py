@@ -73,9 +73,9 @@ def record_events(events: Iterable[Event]) -> None:
             | {"branch": event.branch.strip().removeprefix("refs/heads/"), "ended_at": ended_at}
             | {"updated_at": event.updated_at or ended_at or UNKNOWN_TIME}
         )
+    rows.sort(key=lambda row: (row["repository"], row["number"]))  # So that two imports cannot deadlock.
     with connection.cursor() as cursor:
-        # In one order, so that two imports cannot deadlock.
-        cursor.executemany(UPSERT, sorted(rows, key=lambda row: (row["repository"], row["number"])))
+        cursor.executemany(UPSERT, rows)
 
 
 def _repository_key(name: str) -> str:

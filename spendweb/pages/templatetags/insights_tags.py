@@ -50,7 +50,7 @@ def cost(figures: Figures) -> str:
 @register.filter
 def whole_usd(amount: Number | None) -> str:
     """For a forecast, whose cents mean nothing."""
-    return usd(amount) if amount is None or abs(amount) < 10 else usd(round(amount)).removesuffix(".00")
+    return usd(amount) if amount is None or -10 < amount < 10 else usd(round(amount)).removesuffix(".00")
 
 
 @register.inclusion_tag("insights/later.html")

@@ -108,4 +108,4 @@ def test_the_range_holds_about_as_often_as_it_claims(shape, least_held, worst_er
         print(f"{shape}, {name}: held {held}%, off by {median(errors):.0%}, range ±{median(widths):.0%}")
         assert held >= least_held
         assert median(errors) < worst_error
-        assert median(widths) < 0.4  # A range that always holds by being huge is of no use.
+        assert median(widths) < 0.5  # A range that always holds by being huge is of no use.

@@ -222,3 +222,10 @@ def test_a_host_name_is_shown_without_the_part_that_may_be_secret(client):
     channel("webhook", "https://s3cr3t.hooks.example.com/")
     page = text(client, "/settings/channels")
     assert "hooks.example.com" in page and "s3cr3t" not in page
+
+
+def test_a_budget_whose_usage_is_all_unpriced_reads_unknown_and_not_zero(client):
+    spend(person(), 3, declared=Billing.UNKNOWN)
+    cap = budget(10)
+    assert "$0.00" not in text(client, "/budgets")
+    assert all("Unknown" in text(client, path) for path in ("/budgets", cap.get_absolute_url()))
