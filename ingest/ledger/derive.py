@@ -82,7 +82,7 @@ def _earlier_rows(
         return sorted({row for key in keys for row in by_key.get(key, ())}, key=places.__getitem__)
 
     def under_other_keys(request: Observation) -> list[Stored]:
-        """A mended reader may give a call other keys, but not another session and time."""
+        """A newer reader may give a call other keys, but not another session and time."""
         same_time = by_time.get((request.session, request.occurred_at), []) if recounted else []
         renamed = [
             row for row in with_keys(request.former_keys) if any(o.session == request.session for o, _ in row.seen)

@@ -93,7 +93,7 @@ class RequestUpdate:
     def _was_dropped(self, each: Incoming, hashes: set[int], dropped_quarters: set[int]) -> bool:
         """Retention leaves a dropped request's hashes pointing at the sum that now holds it."""
         if self.recounted and quarter_of(each.observation.occurred_at) in dropped_quarters:
-            return True  # A mended reader may have given it other keys.
+            return True  # A newer reader may have given it other keys.
         ids = (pk for hashed in hashes for pk in self.linked.by_hash.get(hashed, ()))
         sums = [row for pk in ids if (row := self.linked.rows.get(pk)) and not row.seen]
         return any(abs(row.occurred_at - each.observation.occurred_at) < SAME_CALL for row in sums)

@@ -7,7 +7,7 @@ from allauth.account.models import EmailAddress
 from allauth.mfa.models import Authenticator
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
-from django.db.models import ForeignObjectRel, Max, Model, Q
+from django.db.models import Max, Model, Q
 from django.utils import timezone
 
 from ingest.ledger.models import PersonDayRollup, PersonMerge
@@ -21,12 +21,6 @@ from spendweb.audit.log import record
 from spendweb.visibility import may_reassign_usage
 
 ONE_DAY = timedelta(days=1)
-
-
-def references() -> list[tuple[type[Model], str]]:
-    """Every column, in any app, that points at a user."""
-    fields = User._meta.get_fields(include_hidden=True)
-    return [(link.field.model, link.field.name) for link in fields if isinstance(link, ForeignObjectRel)]
 
 
 def merge(source: User, target: User, *, actor: User | None, now: datetime | None = None) -> None:

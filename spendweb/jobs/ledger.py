@@ -32,12 +32,12 @@ def drop_old_detail() -> None:
 
 @app.task(name="ledger.alert_held")
 def alert_held() -> None:
-    """Once a day for as long as anything is held."""
-    if held_requests().exists():
+    """Once a day for as long as anything is held, and again for what is held after an admin has dealt with it."""
+    if oldest := held_requests().order_by("pk").values_list("pk", flat=True).first():
         now = timezone.now()
         raise_alert(
             AlertKind.HELD_USAGE,
-            str(now.astimezone(Organisation.current().zone).date()),
+            f"{now.astimezone(Organisation.current().zone).date()}:{oldest}",
             title="Some usage is held and is in no figure",
             body=f"At least one call reports more than {MAX_CALL_TOKENS:,} tokens, which cannot be real. "
             "An admin can accept or void it under Corrections.",

@@ -194,6 +194,10 @@ def test_an_impossible_call_is_held_and_alerted_until_it_is_accepted_voided_or_r
         usage_record("revised", revision=1), usage_record("accepted", tokens=BILLION, agent="accepted", duration_ms=5)
     )
     assert (api.report()["held_requests"], api.usd()) == (0, Decimal("3000.3"))
+    api.send(usage_record("again", tokens=BILLION))
+    for _ in range(2):
+        alert_held()
+    assert Alert.objects.count() == 2
 
 
 def test_a_sum_of_many_calls_counts_them_all_and_is_never_held(api):
