@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from ingest.uploads.digest import digest_waiting
 from ingest.uploads.models import Upload
 from tests.factories import person, sonnet_card
+from tests.support.pages import words
 
 
 def transcript(name, text="hello"):
@@ -33,17 +34,17 @@ def test_a_file_ends_in_a_number_and_a_link_to_its_days(ann):
     receipt = put(ann, transcript("a") + '{"type": "assis').json()["receipt"]
     assert "data-waiting" in ann.get(receipt).text
     digest_waiting()
-    assert "1 new request" in ann.get(receipt).text and "1 skipped (line 2)" in ann.get(receipt).text
+    assert "1 new request 1 skipped: not valid JSON, or only half written (line 2)" in words(ann.get(receipt))
     outcome = ann.get("/upload/outcome").text
     assert "$0.30" in outcome and "/me?from=2026-06-12&amp;to=2026-06-12" in outcome
     assert "/billing/settle" not in outcome
 
 
-def test_unknown_billing_ends_in_a_link_that_settles_it(ann):
+def test_unknown_billing_ends_in_a_link_to_say_how_it_is_paid_for(ann):
     put(ann, transcript("a"), "unknown")
     digest_waiting()
     outcome = ann.get("/upload/outcome").text
-    assert "about $0.30 if metered" in outcome and "/billing/settle" in outcome
+    assert "As pay per use, they cost about $0.30" in outcome and "/billing/settle" in outcome
 
 
 def test_a_refusal_names_its_cause_and_is_listed_with_the_name_as_text(ann):
@@ -88,7 +89,7 @@ def test_signing_in_and_dropping_files_leads_to_the_dashboard(live, page, tmp_pa
     tools = page.context.new_cdp_session(page)
     for step in ("dragEnter", "dragOver", "drop"):
         tools.send("Input.dispatchDragEvent", {"type": step, "x": 640, "y": 260, "data": drag})
-    page.get_by_label("By the token").check()
+    page.get_by_label("Pay per use").check()
     page.get_by_role("button", name="Upload 3 files").click()
 
     expect(page.locator("#outcome")).to_contain_text("$0.60", timeout=60_000)
