@@ -111,7 +111,7 @@ def apply(step, number):
     kind, month, amount = step
     start = f"2026-{month:02}-{number + 1:02}"
     own = list(Card.objects.filter(provider="acme", withdrawn=False).order_by("pk"))
-    if kind == "discount":
+    if kind == "discount" and own:
         changes.save(Discount(provider="acme", percent=Decimal("3.333") * amount, valid_from=at(start)), None)
     elif kind == "rule":
         billing = "metered" if amount % 2 else "subscription"
