@@ -14,12 +14,17 @@ from ingest.sources.values import client_figure, from_epoch_ms
 
 _PLANS = ("chatgpt_codex", "github_copilot")
 _PROVIDERS = {"chatgpt_codex": "openai", "gcp_vertex_ai": "vertex"}
+# These providers run another agent, whose own transcripts hold the same calls under other ids.
+_OTHER_AGENTS = ("claude-code", "claude-acp", "codex", "codex-acp", "gemini-cli")
 _rows = msgspec.json.Decoder(list[Row]).decode
 
 
 def normalise(part: Part) -> Normalised:
     found, rows = Normalised(), _rows(part.rows)
     own = next((row.session for row in rows if row.session), Session())
+    if own.provider_name in _OTHER_AGENTS:
+        count_skip(found.skipped, "counted from the files of the agent that Goose ran")
+        return found
     for call in (row.call for row in rows if row.call):
         if call.created_timestamp is None:
             count_skip(found.skipped, NO_TIME)

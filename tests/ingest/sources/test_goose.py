@@ -37,6 +37,12 @@ def test_an_imported_session_counts_only_the_calls_that_goose_made(tmp_path):
     assert (result.only.input, result.remainders) == (1000, [])
 
 
+def test_a_session_that_runs_another_agent_is_left_to_that_agent_s_files(tmp_path):
+    write(tmp_path, sessions=[session(6000, provider_name="claude-code")], usage_ledger=[call(1)])
+    result = read_laptop(tmp_path)
+    assert (result.requests, result.remainders) == ([], [])
+
+
 def test_a_session_from_before_the_ledger_counts_its_total(tmp_path):
     write(tmp_path, sessions=[session(5000, accumulated_cache_read_tokens=3000, accumulated_output_tokens=9)])
     (left,) = read_laptop(tmp_path).remainders
