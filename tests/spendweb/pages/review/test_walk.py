@@ -64,6 +64,6 @@ def test_a_lead_walks_from_the_review_to_a_request(live, page):
     assert faults(page) == []
 
     page.locator("#requests tbody a").first.click()
-    expect(page.get_by_role("row", name="Input, not cached")).to_have_text("Input, not cached100,000$3.00$0.30")
+    expect(page.get_by_role("row", name="Input, not cached")).to_have_text("Input, not cached 100,000 $3.00 $0.30")
     assert faults(page) == []
     assert elsewhere == []
