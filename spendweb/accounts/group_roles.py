@@ -20,6 +20,10 @@ def role_given_by(groups: Collection[str]) -> Role | None:
     return next((role for role in PRECEDENCE if set(groups) & set(settings.OIDC_GROUPS[role])), None)
 
 
+def promotes(user: User, groups: Collection[str]) -> bool:
+    return PRECEDENCE.index(role_given_by(groups) or Role.MEMBER) < PRECEDENCE.index(Role(user.role))
+
+
 def is_decided_by_groups(user: User) -> bool:
     """Groups never demote the admin who is needed to correct a mistake in them."""
     if user.role == Role.FINANCE:  # It stays an admin's choice until it has groups of its own.

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from spendweb.accounts import addresses, group_roles, people
+from spendweb.accounts import addresses, directory, group_roles, people
 from spendweb.accounts.models import Role, User
 from spendweb.accounts.oidc_claims import Claims, proven_email
 
@@ -25,6 +25,9 @@ def admit(claims: Claims) -> User:
     user: User = known.user if known else people.find_or_create(email, name=name)
     if user.is_bot or not user.is_active:
         raise ValidationError("This account is deactivated or belongs to a bot. Ask an admin for help.")
+    synced = directory.group_names_of(user)  # The claim may list only some groups, and the directory others.
+    if groups is not None or group_roles.role_given_by(synced) == user.role:
+        groups = (groups or set()) | synced
     if groups is None:
         _check_without_groups(user, claims, has_signed_in=bool(known))
     elif settings.OIDC_GROUPS[Role.MEMBER] and not group_roles.role_given_by(groups):

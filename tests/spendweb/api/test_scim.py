@@ -7,7 +7,7 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from spendweb.accounts import addresses, erasure, memberships, people, teams, tokens
+from spendweb.accounts import addresses, erasure, memberships, oidc, people, teams, tokens
 from spendweb.accounts.models import DirectoryUser, Team
 from tests.factories import JUNE, bearer, person
 from tests.support.forms import browser_of, submit
@@ -158,3 +158,30 @@ def test_a_scim_token_opens_nothing_else_and_no_other_token_opens_scim(directory
     assert directory.client.get("/api/v1/me", headers={"Accept": "*/*"}).status_code == 403
     refusal = client.get("/scim/v2/Users", headers=bearer(person("root@example.com")))
     assert (refusal.status_code, refusal.json()["status"]) == (403, "403")
+
+
+def test_a_new_colleague_with_a_leaver_s_address_inherits_neither_role_nor_password(directory):
+    leaver = person(role="lead")
+    leaver.set_password("the leaver's password")
+    leaver.save()
+    directory.call("DELETE", f"Users/{directory.add_user('ann')}")
+    directory.add_user("ann")
+    assert (person().is_active, person().role, person().has_usable_password()) == (True, "member", False)
+
+
+def test_a_leaver_is_deactivated_although_their_new_address_is_someone_else_s(directory):
+    pk = directory.add_user("ann")
+    person("taken@example.com")
+    body = {"schemas": [f"{CORE}:User"], "userName": "taken@example.com", "active": False}
+    assert directory.call("PUT", f"Users/{pk}", body).status_code == 200
+    assert (person().is_active, person("taken@example.com").is_active) == (False, True)
+
+
+def test_a_group_of_all_staff_demotes_nobody_and_admits_its_members(directory, settings):
+    settings.OIDC_GROUPS = {"admin": ["Admins"], "lead": ["Leads"], "finance": [], "member": ["All staff"]}
+    settings.OIDC_DOMAINS = ["example.com"]
+    person(role="lead")
+    directory.add_group("All staff", directory.add_user("ann"), directory.add_user("bob"))
+    assert person().role == "lead"
+    claims = {"sub": "bob", "email": "bob@example.com", "email_verified": True}
+    assert oidc.admit(claims).role == oidc.admit(claims | {"groups": ["an-object-id"]}).role == "member"
