@@ -10,7 +10,7 @@ from pricing.book.models import Alias, Discount
 from pricing.plans import changes as plans
 from pricing.plans.models import Plan, Seat
 from spendweb.accounts import organisation, people, teams
-from spendweb.accounts.models import Team, User
+from spendweb.accounts.models import Organisation, Team, User
 from spendweb.budgets.editing import save_budget
 from spendweb.budgets.models import Budget, Meter, Period, Scope
 from spendweb.demo import company
@@ -21,9 +21,8 @@ DISCOUNT_DAY, DISCOUNT_PERCENT = -49, Decimal(10)
 
 def create_organisation(calendar: Calendar, now: datetime) -> None:
     admin = people.find_or_create(company.ADMIN.email, name=company.ADMIN.name, role=company.ADMIN.role)
-    organisation.update(
-        {"name": company.NAME, "time_zone": company.ZONE, "plan_question_answered": True}, now=now, actor=admin
-    )
+    organisation.update({"name": company.NAME, "time_zone": company.ZONE}, now=now, actor=admin)
+    Organisation.objects.update(plan_question_answered=True)
     by_name = {name: teams.create(name, actor=admin) for name in company.PROJECTS}
     for member in company.MEMBERS:
         user = people.find_or_create(

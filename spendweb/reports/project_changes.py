@@ -17,6 +17,7 @@ def rename(project: Project, name: str, actor: User) -> None:
 
 @transaction.atomic
 def merge(source: Project, target: Project, actor: User) -> None:
+    source.allocations.all().delete()  # They could overlap the target's cost centre rules, and would move its past.
     projects.merge(source, target)
     record(actor, "projects", "merge", source, after={"merged_into": target.name})
 

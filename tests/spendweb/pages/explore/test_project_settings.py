@@ -3,6 +3,8 @@ import pytest
 from ingest.ledger.models import Project, ProjectRule
 from spendweb.accounts.models import Organisation
 from spendweb.audit.models import Entry
+from spendweb.cost_centres.models import Allocation
+from spendweb.cost_centres.rules import allocate
 from tests.factories import observation, person, record
 from tests.support.forms import confirm, save, submit
 from tests.support.pages import words
@@ -36,6 +38,13 @@ def test_renaming_and_merging_change_the_past_and_old_links_follow(client, ids):
     assert requests_by_project(client) == {"Storefront": 2, "docs": 1}
     assert client.get(f"/projects/{ids['shop-old']}").context["totals"].requests == 2
     assert audited() == ["rename", "merge"]
+
+
+def test_of_two_merged_projects_the_one_that_stays_keeps_its_cost_centre(client, ids):
+    for name, centre in (("shop", "Sales"), ("shop-old", "Research")):
+        allocate(Project.objects.get(name=name), centre, None, actor=None)
+    save(client, f"/settings/projects/{ids['shop-old']}", "merge", target=ids["shop"])
+    assert list(Allocation.objects.values_list("project__name", "cost_centre__name")) == [("shop", "Sales")]
 
 
 def test_a_rule_applies_to_the_past_until_it_is_removed(client, ids):
