@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ingest.ledger.held import is_impossible
 from ingest.ledger.merge import Merged, merge
@@ -14,6 +15,8 @@ from ingest.ledger.replacing import updated
 from ingest.ledger.tables import Header, Stored
 from ingest.records import Billing, Observation
 from ingest.tags import Tags
+
+SET_APART = ":from:"
 
 
 class Derived(Struct, gc=False):
@@ -42,7 +45,7 @@ def derive(
     user_id: int, incoming: list[Incoming], rows: list[Stored], recounted: Collection[int], ids: Iterator[bytes]
 ) -> list[Derived]:
     """The requests that replace `rows`. Each keeps the id, voids and first declaration of the row that it was."""
-    incoming = sorted(incoming, key=lambda each: each.origin.chunk_id)
+    incoming = sorted(_under_own_keys(incoming, rows), key=lambda each: each.origin.chunk_id)
     stored = {observation: origin for row in rows for observation, origin in row.seen}
     seen, conflicts = updated(stored, [(each.observation, each.origin) for each in incoming], recounted)
     arrivals = defaultdict[Observation, list[Incoming]](list)
@@ -63,6 +66,31 @@ def derive(
         news = [arrivals[o][0] for o in merged.observations if o not in stored]
         _count(results[-1], earlier, news, arrived)
     return results
+
+
+def set_apart(observation: Observation, key: str, former_id: int | str) -> Observation:
+    """Two merged people used this key for different calls. The old key stays as a join, so that a resend finds it."""
+    keys = tuple(f"{key}{SET_APART}{former_id}" if each == key else each for each in observation.keys)
+    return replace(observation, keys=keys, joins=(*observation.joins, key))
+
+
+def _under_own_keys(incoming: list[Incoming], rows: list[Stored]) -> Iterator[Incoming]:
+    """A call that was set apart is known again by its time and model, or by the access token that sent it."""
+    apart = defaultdict[str, list[tuple[str, Observation, int | None]]](list)
+    for row in rows:
+        for seen, _ in row.seen:
+            for key, _, former_id in (key.rpartition(SET_APART) for key in seen.keys):
+                if key in seen.joins:
+                    apart[key].append((former_id, seen, row.header.token_id))
+    for each in incoming:
+        new = each.observation
+        for key in new.keys if apart else ():
+            for former_id, seen, token_id in apart.get(key, ()):
+                is_same = (seen.occurred_at, seen.model) == (new.occurred_at, new.model)
+                if is_same or (token_id and token_id == each.token_id):
+                    new = set_apart(new, key, former_id)
+                    break
+        yield each if new is each.observation else replace(each, observation=new)
 
 
 def _earlier_rows(
@@ -112,6 +140,8 @@ def _header(
     if earlier and request.revision > max(o.revision for row in earlier for o, _ in row.seen):
         declarations.reverse()
         tag_set_id, place_id, is_accepted = None, None, False
+    # Voiding a duplicate must not take out the copy that counts, once the two turn out to be one request.
+    void_ids = {pk for header in headers for pk in header.void_ids} if all(h.void_ids for h in headers) else set()
     header = Header(
         pk,
         user_id,
@@ -122,7 +152,7 @@ def _header(
         is_unclaimed=all(row.header.is_unclaimed and row.header.user_id == user_id for row in earlier)
         and all(each.is_unclaimed for each in arrived),
         declared=next((billing for billing in declarations if billing != Billing.UNKNOWN), Billing.UNKNOWN),
-        void_ids=tuple(sorted({void_id for header in headers for void_id in header.void_ids})),
+        void_ids=tuple(sorted(void_ids)),
         is_held=is_impossible(request) and not is_accepted,
     )
     return header, () if tag_set_id else next(filter(None, (each.tags for each in arrived)), ())

@@ -2,9 +2,9 @@
 
 from django.db.models import F, Value
 from django.db.models.functions import Coalesce
-from msgspec.structs import replace
 
 from ingest.ledger import tables
+from ingest.ledger.derive import set_apart
 from ingest.ledger.jobs import STEP_REQUESTS
 from ingest.ledger.linked import LinkedRequests
 from ingest.ledger.models import AgentSession, ExcludedRequest, Place, PlanWindow, Request
@@ -85,8 +85,9 @@ def _twins(rows: list[Stored], into_id: int) -> list[bytes]:
         rivals = {key: theirs[key] for seen, _ in row.seen for key in seen.keys if key in theirs}
         calls = {(seen.occurred_at, seen.model) for seen, _ in row.seen}
         if others := {key for key, seen in rivals.items() if (seen.occurred_at, seen.model) not in calls}:
-            renamed = {key: f"{key}:from:{row.owner_id}" for key in others}
-            seen = [(replace(o, keys=tuple(renamed.get(key, key) for key in o.keys)), origin) for o, origin in row.seen]
+            seen = row.seen
+            for key in sorted(others):
+                seen = [(set_apart(o, key, row.owner_id) if key in o.keys else o, origin) for o, origin in seen]
             tables.update_observed({row.header.id: pack(seen)})
         elif rivals:
             twins.append(row.header.id)

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import cached_property
 from itertools import chain
 
 from ingest.ledger import tables
@@ -18,6 +19,7 @@ from ingest.ledger.sessions import Sessions, evidence_of
 from ingest.ledger.tables import Draft, Stored
 from ingest.ledger.tag_sets import tag_set_ids
 from ingest.ledger.valuation import Valuer
+from ingest.sources.keys import PERSONAL, USAGE_RECORD
 
 SAME_CALL = timedelta(days=1)  # How far apart two channels' clocks may be.
 
@@ -92,11 +94,27 @@ class RequestUpdate:
 
     def _was_dropped(self, each: Incoming, hashes: set[int], dropped_quarters: set[int]) -> bool:
         """Retention leaves a dropped request's hashes pointing at the sum that now holds it."""
-        if self.recounted and quarter_of(each.observation.occurred_at) in dropped_quarters:
-            return True  # A newer reader may have given it other keys.
-        ids = (pk for hashed in hashes for pk in self.linked.by_hash.get(hashed, ()))
-        sums = [row for pk in ids if (row := self.linked.rows.get(pk)) and not row.seen]
-        return any(abs(row.occurred_at - each.observation.occurred_at) < SAME_CALL for row in sums)
+        seen, by_hash, rows = each.observation, self.linked.by_hash, self.linked.rows
+        shared = hashes_of((name for name in names_of(seen) if name[0] != PERSONAL), 0)
+        own = {each.user_id, *self.valuer.former_people.get(each.user_id, ())}
+        linked = [
+            row
+            for hashed in hashes
+            for pk in by_hash.get(hashed, ())
+            if (row := rows.get(pk)) and (row.owner_id in own or hashed in shared)
+        ]
+        if any(not set(seen.keys).isdisjoint(stored.keys) for row in linked for stored, _ in row.seen):
+            return False  # It still has a row: it is voided or held, or it came late.
+        is_record = seen.keys[0].startswith(USAGE_RECORD)  # A revision may have another time.
+        if any(not row.seen and (is_record or abs(row.occurred_at - seen.occurred_at) < SAME_CALL) for row in linked):
+            return True
+        # A newer reader may have given it other keys, but not another session and time.
+        is_in_a_sum = bool(self.recounted) and quarter_of(seen.occurred_at) in dropped_quarters
+        return is_in_a_sum and (seen.session, seen.occurred_at) not in self._stored_calls
+
+    @cached_property
+    def _stored_calls(self) -> set[tuple[str, datetime]]:
+        return {(seen.session, seen.occurred_at) for row in self.linked.rows.values() for seen, _ in row.seen}
 
     def _place(self, derived: list[Derived]) -> None:
         """Give each request its session, place, evidence and tags."""

@@ -4,7 +4,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from ingest.ledger import retention, rollups
-from ingest.ledger.models import DayRollup, LedgerChange, Request
+from ingest.ledger.models import DayRollup, ExcludedRequest, LedgerChange, Request, Void
+from ingest.uploads import voids
 from ingest.uploads.recount import start_recount
 from spendweb.accounts.merging import merge
 from spendweb.accounts.models import Organisation
@@ -68,3 +69,28 @@ def test_nothing_is_dropped_unless_an_admin_sets_the_months():
 def test_whole_months_are_kept_in_the_organisations_time_zone():
     tokyo = ZoneInfo("Asia/Tokyo")
     assert retention.kept_since(3, datetime(2026, 1, 31, 20, tzinfo=UTC), tokyo) == datetime(2025, 11, 1, tzinfo=tokyo)
+
+
+def test_a_recount_keeps_the_voided_and_late_requests_of_a_dropped_quarter_hour():
+    send(person(), "dropped")
+    send(person(), "voided", agent="wrong")
+    finish_jobs()
+    voids.create(Void(reason="x", agent="wrong"), UTC, now=JULY, actor=person())
+    finish_jobs()
+    retention.drop_detail(JULY)
+    send(person(), "dropped", "late")
+    finish_jobs()
+    start_recount(["usage"])
+    finish_jobs()
+    send(person(), "voided", agent="wrong")
+    finish_jobs()
+    assert (sum(Request.objects.values_list("requests", flat=True)), ExcludedRequest.objects.count()) == (2, 1)
+
+
+def test_a_dropped_record_does_not_count_again_under_a_revised_date():
+    send(person(), "a")
+    finish_jobs()
+    retention.drop_detail(JULY)
+    send(person(), "a", revision=1, at=JULY)
+    finish_jobs()
+    assert Request.objects.get().requests == 1

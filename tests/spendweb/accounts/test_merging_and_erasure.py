@@ -9,13 +9,15 @@ from django.db.models import Sum
 from django.utils import timezone
 
 from ingest.ledger import erase_people, merge_people, rollups
-from ingest.ledger.models import AgentSession, DayRollup, Job, Request
+from ingest.ledger.models import AgentSession, DayRollup, Job, Request, Void
 from ingest.ledger.observed import observations_of
 from ingest.ledger.reprice import reprice_requests
 from ingest.records import Billing, Channel, SessionFacts, SessionTotal
+from ingest.uploads import voids
 from ingest.uploads.digest import digest_waiting
 from ingest.uploads.jobs import run_waiting_jobs
 from ingest.uploads.models import Upload, UploadChunk
+from ingest.uploads.recount import start_recount
 from pricing.plans import changes
 from pricing.plans.models import BillingRule, Plan, Seat
 from spendweb.accounts import addresses, organisation, people, teams, tokens
@@ -229,3 +231,30 @@ def test_erasing_a_collectors_owner_keeps_what_it_sent_for_others(zoe, admin):
     finish_jobs()
     assert [chunk.user for chunk in UploadChunk.objects.all()] == [admin]
     assert User.objects.filter(is_erased=False).get() == admin
+
+
+def test_voiding_one_persons_copies_does_not_void_the_others_when_they_are_merged(admin):
+    ann, bob = people.find_or_create("ann@example.com"), people.find_or_create("bob@example.com")
+    for user in (ann, bob):
+        send(user, "1", "2")
+    finish_jobs()
+    voids.create(Void(reason="Copies", user=ann), JUNE.tzinfo, now=JUNE, actor=admin)
+    finish_jobs()
+    merge(ann, bob, actor=admin)
+    finish_jobs()
+    assert spend() == Decimal("0.6")
+
+
+def test_two_merged_peoples_calls_with_one_id_stay_apart_through_recounts_and_revisions(admin):
+    ann, bob = people.find_or_create("ann@example.com"), people.find_or_create("bob@example.com")
+    send(ann, "1", token_id=1)
+    send(bob, "1", token_id=2, at=JUNE + timedelta(hours=1))
+    merge(ann, bob, actor=admin)
+    finish_jobs()
+    start_recount(["usage"])
+    finish_jobs()
+    assert Request.objects.count() == 2
+    for revision in (1, 2):
+        send(bob, "1", token_id=1, revision=revision, tokens={"input": revision}, at=JUNE - timedelta(hours=revision))
+        finish_jobs()
+        assert sorted(Request.objects.values_list("input", flat=True)) == [revision, 100_000]
