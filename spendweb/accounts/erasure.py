@@ -57,7 +57,7 @@ def own_rows() -> list[ForeignObjectRel]:
         and link.field.model._meta.app_label not in ("ledger", "uploads")
         and link.field.model not in HISTORY
         and isinstance(link.field, ForeignKey)
-        and link.field.db_constraint
+        and link.field.db_constraint  # type: ignore[attr-defined]
     ]
 
 
