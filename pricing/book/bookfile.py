@@ -100,12 +100,12 @@ def read(content: bytes, *, low_rates_meant: bool = False) -> tuple[BookFile, li
     try:
         book = msgspec.json.decode(content.decode("utf-8-sig"), type=BookFile)
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
-        raise ValidationError(f"This is not a Spendweb price book: {error}.") from None
+        raise ValidationError(f"This is not a Spendweb price list: {error}.") from None
     if "\0" in book.credit:
         raise ValidationError("The credit holds a NUL character.")
     rows = list(islice(book.rows(), MAX_ROWS + 1))
     if not 0 < len(rows) <= MAX_ROWS:
-        raise ValidationError(f"A price book holds between 1 and {MAX_ROWS:,} prices, aliases and multipliers.")
+        raise ValidationError(f"A price list holds between 1 and {MAX_ROWS:,} prices, aliases and multipliers.")
     sequences = defaultdict(list)
     try:
         for row in rows:

@@ -20,8 +20,11 @@ def update_devices(users: Iterable[User]) -> None:
         name, (system, scheduler) = f"{user.email.partition('@')[0]}-laptop", SYSTEMS[number % len(SYSTEMS)]
         agents = sorted(set(AgentSession.objects.filter(user=user).values_list("agent", flat=True)))
         hooks = [agent for agent in agents if agent in HOOKED_AGENTS]
+        token, _ = tokens.issue(user, now=user.last_sync_at, name=name)
+        token.last_used_at = user.last_sync_at
+        token.save(update_fields=["last_used_at"])
         Device.objects.create(
-            token=tokens.issue(user, now=user.last_sync_at, name=name)[0],
+            token=token,
             name=name,
             system=system,
             client_version=package.version if package and number != 1 else "0.0.1",

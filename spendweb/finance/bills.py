@@ -60,7 +60,9 @@ def import_files(
             found = _already_imported(bill, account, digest, earlier)
             if found is None:
                 found = _store(bill, earlier or _new_import(bill, account, now), digest)
-                days = {"from": bill.days[0], "to": bill.days[-1], "usd": plain(Decimal(sum(bill.usd_by_day.values())))}
+                days: dict[str, object] = {"from": bill.days[0], "to": bill.days[-1]}
+                if bill.money:  # A file of token counts says nothing about money.
+                    days["usd"] = plain(Decimal(sum(bill.usd_by_day.values())))
                 record(actor, "bills", "imported", found, after=days)
             if bill.kind == focus.KIND:
                 first_parts[bill.provider] = found

@@ -54,9 +54,9 @@ SAVINGS = {
     ),
     Kind.LONG_SESSION: Words(
         "Long sessions mostly resend old context",
-        "for old context",
-        f"In sessions of {session_metrics.LONG_SESSION_TURNS} turns or more, {{requests}} resent {{tokens}} tokens "
-        f"beyond the first {_LONG} of each.",
+        "spent on old context",
+        f"In sessions of {session_metrics.LONG_SESSION_TURNS} turns or more, {{requests}} sent {{tokens}} tokens "
+        f"again, counting only the part of each prompt above {_LONG}.",
         "Start a new session for each task, or compact sooner.",
     ),
     Kind.PREFIX: Words(
@@ -97,7 +97,7 @@ def cache(usage: Figures, amount: Figures) -> Words:
         f"{percent(usage.cache_read / usage.prompt_tokens)} of prompt tokens came from the cache",
         "saved by caching" if pays else "lost, as cache writes cost more than reads saved",
         f"{tokens(usage.cache_read)} of {tokens(usage.prompt_tokens)} prompt tokens were read from the cache, "
-        "among requests whose source says so.",
+        "counting only requests that report cache use.",
         "Keep the start of each prompt unchanged, and look into any fall in this share."
         if pays
         else "Stop caching prompts that are sent only once.",
@@ -115,12 +115,13 @@ def other_model(model: str, as_run: Figures, other: Figures) -> Words:
 
 def flat_rate(error: FlatError) -> Words:
     flat = error.rate
-    whose = f", the list rates of {flat.model}" if flat.model else ""
+    whose = f" (the list rates of {flat.model})" if flat.model else ""
     return Words(
         f"Other tools that use one flat rate would show {factor(error.factor)} this cost",
         "difference",
-        f"At {rate(flat.input_usd_per_mtok)} in and {rate(flat.output_usd_per_mtok)} out a million tokens{whose}, "
-        f"ignoring the cache is off by {usd(error.cache_usd)} and ignoring the model by {usd(error.model_usd)}.",
+        f"A tool that prices every token at {rate(flat.input_usd_per_mtok)} per million input tokens and "
+        f"{rate(flat.output_usd_per_mtok)} per million output tokens{whose} would show {usd(error.flat_usd)} "
+        f"instead of {usd(error.real.spend_usd)}.",
         f"In a tool that counts at this rate, set limits to {factor(error.factor)} what you mean to spend.",
     )
 

@@ -44,7 +44,7 @@ def split(before: Report, after: Report) -> list[Cause]:
     priced = [[row for row in report.rows if row.figures.priced_tokens] for report in (before, after)]
     then, now = (total(row.figures for row in rows) for rows in priced)
     change = Fraction(after.totals.spend_usd) - Fraction(before.totals.spend_usd)
-    volume = f"Priced prompt tokens: {wording.change(now.prompt_tokens, then.prompt_tokens)}"
+    volume = f"Pay-per-use prompt tokens: {wording.change(now.prompt_tokens, then.prompt_tokens)}"
     volume += f", output: {wording.change(now.output, then.output)}" if now.output or then.output else ""
     if after.is_from_cells:
         usd = Fraction(then.spend_usd) * Fraction(now.tokens - then.tokens, then.tokens or 1)

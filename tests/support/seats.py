@@ -25,6 +25,7 @@ def seat(name, start="2026-01-01", end=None, fee=90, of=None):
 def use(name, usd, day="2026-06-12", billing=Billing.SUBSCRIPTION, **fields):
     """Input tokens worth this much on `sonnet_card`, at noon."""
     defaults = {"input": int(Decimal(usd) / 3 * 1_000_000), "occurred_at": at(f"{day}T12:00"), "declared": billing}
+    defaults["requests"] = 1 + defaults["input"] // 50_000_000  # One larger call would be held.
     record(person(f"{name}@example.com"), observation(**defaults | fields))
 
 

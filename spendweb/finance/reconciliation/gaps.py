@@ -12,6 +12,7 @@ from spendweb.finance.monthly_bill import MonthlyBill, each_line, monthly_bills
 from spendweb.finance.readers.bill import ZERO, Category
 from spendweb.finance.reconciliation.waterfall import hidden_providers
 from spendweb.reports.periods import Period
+from spendweb.reports.wording import usd
 from spendweb.visibility import Viewer
 
 SETTLING_TIME = timedelta(days=2)  # Bills lag, and laptops send late.
@@ -56,12 +57,12 @@ def raise_gap_alerts(now: datetime) -> None:
         month = months.of(first)
         for gap in gaps(month, viewer, (now - SETTLING_TIME).date()):
             if gap.is_over(percent):
-                side = "more" if gap.billed_usd > gap.our_usd else "less"
                 raise_alert(
                     AlertKind.BILL_GAP,
                     f"{gap.bill.provider}:{first}",
                     title=f"{gap.bill.name}’s bill for {months.label(month)} differs by {gap.percent}%",
-                    body=f"It charges {side} for usage than Spendweb counted. Open the reconciliation to see why.",
+                    body=f"It charges {usd(gap.billed_usd)} for usage, and Spendweb counted {usd(gap.our_usd)}. "
+                    "The percentage is of the larger figure. Open the reconciliation to see why.",
                     path=f"/month-end/reconciliation?month={months.slug(month)}&provider={gap.bill.provider}",
                     now=now,
                     facts={"provider": gap.bill.provider, "month": months.slug(month), "percent": str(gap.percent)},

@@ -103,8 +103,8 @@ class SaveRunawayRule(Change, forms.ModelForm):
         labels = {
             "usd_per_hour": "Dollars in an hour",
             "tokens_per_hour": "Tokens in an hour",
-            "times_usual": "Times its usual hour",
-            "unusual_from_usd": "For that, ignore hours under $",
+            "times_usual": "Times the cost of its usual hour",
+            "unusual_from_usd": "Apply that only to hours over, in dollars",
         }
         help_texts = {"tokens_per_hour": "This also catches subscription and unpriced usage."}
 

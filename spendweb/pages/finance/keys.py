@@ -71,7 +71,14 @@ class SetGapAlert(Change, forms.ModelForm):
 
     def apply(self) -> str:
         self.instance.save()
-        record(self.actor, "bills", "changed", "Gap alert", self.current(), {"percent": self.instance.percent})
+        record(
+            self.actor,
+            "bills",
+            "changed",
+            "Alert on a difference from the bill",
+            self.current(),
+            {"percent": self.instance.percent},
+        )
         return "Saved."
 
 

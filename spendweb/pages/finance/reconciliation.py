@@ -39,7 +39,7 @@ STEPS = {
     "rounding": ("Rounding", "The provider rounds each row of its export"),
     "other_charges": ("Charges that are not tokens", "Such as web searches, code execution and tax"),
     "seats": ("Seats", "The seats on this bill"),
-    "typed_lines": ("Typed lines", "Tax, credits and other charges that an admin typed in"),
+    "typed_lines": ("Entered by hand", "Tax, credits and other charges that an admin typed in"),
     "unexplained": ("Unexplained", "There are no token counts or lines that explain this part"),
 }
 

@@ -27,7 +27,7 @@ SCOPES = ("team", "cost_centre")
 
 
 class WhatIfForm(forms.Form):
-    new_people = forms.IntegerField(label="Add people", min_value=0, max_value=100_000, required=False)
+    new_people = forms.IntegerField(label="Number of new people", min_value=0, max_value=100_000, required=False)
     start = DayField(label="From", required=False)
     movers = forms.ModelMultipleChoiceField(User.objects.none(), label="Move these people", required=False)
     plan = forms.ModelChoiceField(Plan.objects.exclude(monthly_fee_usd=None), label="To this plan", required=False)

@@ -1,4 +1,4 @@
-"""Exports prices as CSV, and imports prices or a newer price book."""
+"""Exports prices as CSV, and imports prices or a newer price list."""
 
 from codecs import BOM_UTF8
 from typing import Any
@@ -30,7 +30,7 @@ def export(request: HttpRequest) -> StreamingHttpResponse:
 
 
 class Import(PriceChange):
-    file = PreviewedFileField(label="A CSV file of prices, or a price book (.json)", accept=".csv,.tsv,.txt,.json")
+    file = PreviewedFileField(label="A CSV file of prices, or a price list (.json)", accept=".csv,.tsv,.txt,.json")
     low_rates_meant = forms.BooleanField(label="Rates under $0.001 really are per million tokens", required=False)
 
     def write(self) -> list[Edit]:
@@ -52,7 +52,7 @@ class Import(PriceChange):
         edits = self.write()
         wake("prices.reprice")
         if "book" in self.outcome:
-            return self.done("The price book was loaded. Your custom prices were kept.", "prices")
+            return self.done("The price list was loaded. Your custom prices were kept.", "prices")
         record(self.actor, "prices", "import CSV file", "Prices", after={"changes": len(edits)})
         return self.done(f"The file was imported, with {len(edits):,} change{'s' * (len(edits) != 1)}.", "prices")
 

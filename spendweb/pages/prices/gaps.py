@@ -1,4 +1,4 @@
-"""The pages that show where the price book falls short: unpriced usage, and the cross-check."""
+"""The pages that show where the price list falls short: unpriced usage, and the cross-check."""
 
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -81,8 +81,8 @@ def _advice(row: Unrated, first: Request | None, book: Book, shows_dates: bool) 
         has_prices = Card.objects.filter(provider=provider, model=row.model).exists()
         return Advice(problem, links | ({"See its prices": model_url(provider, row.model)} if has_prices else {}))
     alias = {"provider": provider, "name": row.model, "valid_from": ""}
-    advice = Advice("Not in the price book" + (f" (tier or speed: {service})" if service else ""), links)
-    advice.links["Add an alias"] = add_url("aliases", **alias)
+    advice = Advice("Not in the price list" + (f" (tier or speed: {service})" if service else ""), links)
+    advice.links["Price as another model"] = add_url("aliases", **alias)
     if closest := closest_model(book, provider, row.model, at):
         alias |= {"model": closest[1], "priced_as": "" if closest[0] == provider else closest[0]}
         advice.alias = dict.fromkeys(AliasForm.Meta.fields, "") | alias

@@ -21,7 +21,7 @@ from spendweb.reports.wording import tokens, usd
 register = template.Library()
 
 SHOWN = 2
-LABELS = {State.OVER: "Used up", State.WARNING: "Near limit", State.INCOMPLETE: "May be higher", State.OK: "OK"}
+LABELS = {State.OVER: "Used up", State.WARNING: "Near limit", State.INCOMPLETE: "Partly unknown", State.OK: "OK"}
 TONES = {State.OVER: "bad", State.WARNING: "warn", State.INCOMPLETE: "unsure", State.OK: "good"}
 
 register.filter("budget_limit", wording.limit)

@@ -26,7 +26,7 @@ def total(session, tokens):
     return SessionTotal("claude-code", session, "m", Channel.OTLP_METRIC, JUNE, "anthropic", by_model)
 
 
-@pytest.mark.parametrize("order", permutations(range(3)))
+@pytest.mark.parametrize("order", list(permutations(range(3))))
 def test_a_transcript_claims_the_whole_session_with_its_side_calls_and_totals(bot, order):
     turn = observation(session=SESSION, keys=("response:m",), joins=("request:r",), output=1, counted=Counted.PARTIAL)
     logged = {"session": SESSION, "channel": Channel.OTLP_LOG, "declared": Billing.UNKNOWN}

@@ -98,8 +98,8 @@ def test_uploading_the_book_in_use_reprices_nothing():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"{}", "not a Spendweb price book"),
-        (book()[:-5], "not a Spendweb price book"),
+        (b"{}", "not a Spendweb price list"),
+        (book()[:-5], "not a Spendweb price list"),
         (book(), "between 1 and"),
         (book(m={"cards": [{"inptu": 1}]}), "unknown field `inptu`"),
         (book(m={"cards": [{"input": -1}]}), "price for acme m, input: A rate cannot be negative"),

@@ -22,7 +22,7 @@ def entry():
     "statement",
     [
         "DELETE FROM audit_entry",
-        "TRUNCATE audit_entry",
+        "TRUNCATE audit_entry CASCADE",
         "UPDATE audit_entry SET actor = '[erased]'",
         f"{ERASING} DELETE FROM audit_entry",
         f"{ERASING} UPDATE audit_entry SET actor = 'bob@example.com'",

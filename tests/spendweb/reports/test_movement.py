@@ -103,7 +103,7 @@ def test_a_new_model_enters_at_the_earlier_periods_cache_use():
     big = {"model": "big", "input": 1_200_000, "cache_read": 5 * MILLION, "output": 40_000}
     # 8.2M prompt tokens, half cached, would cost $13.53 on Sonnet, and $20.35 with 6.2M on big. They cost $11.80.
     assert facts(compared([sonnet], [sonnet, big])) == {
-        "Volume": (Decimal("11.23"), "Priced prompt tokens: ↑ 310%, output: ↑ from none"),
+        "Volume": (Decimal("11.23"), "Pay-per-use prompt tokens: ↑ 310%, output: ↑ from none"),
         "Model mix": (Decimal("6.82"), "A shift to more expensive models, mostly from claude-sonnet-4-6 to big"),
         "Cache use": (Decimal("-8.55"), "Cache reads rose from 50% to 73% of the prompt"),
         "Price": (0, "No effect"),

@@ -8,7 +8,7 @@ from pricing.plans.defaults import add_example_plans
 
 
 class Command(BaseCommand):
-    help = "Load the shipped price book, unless it or a newer one is loaded, and the example plans the first time."
+    help = "Load the built-in price list, unless it or a newer one is loaded, and the example plans the first time."
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -18,4 +18,4 @@ class Command(BaseCommand):
             counts = load_shipped()
         if counts and options["verbosity"]:
             summary = ", ".join(f"{count:,} rows {what}" for what, count in counts.items())
-            self.stdout.write(f"Loaded the price book of {current_edition()}: {summary}.")
+            self.stdout.write(f"Loaded the price list of {current_edition()}: {summary}.")

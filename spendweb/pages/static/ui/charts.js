@@ -17,6 +17,8 @@ function styled(trace, index) {
 }
 
 function draw(plot, { data, layout }) {
+  // On a phone, a week's dates only fit without the month.
+  const narrowTicks = plot.clientWidth < 480 && layout.xaxis.tickformat?.includes("<br>") ? { tickformat: "%a<br>%-d" } : {};
   const axis = { automargin: true, fixedrange: true, gridcolor: themed("line"), linecolor: themed("line"), zerolinecolor: themed("line") };
   return Plotly.react(plot, data.map(styled), {
     paper_bgcolor: "rgba(0,0,0,0)",
@@ -26,7 +28,7 @@ function draw(plot, { data, layout }) {
     margin: { t: 20, r: 8, b: 8, l: 8, pad: 6 },
     legend: { orientation: "h", traceorder: "normal", x: 0, xref: "container", y: 0, yref: "container", yanchor: "bottom", maxheight: 0.4 },
     ...layout,
-    xaxis: { ...axis, showgrid: false, zeroline: false, spikecolor: themed("edge"), spikethickness: 1, ...layout.xaxis },
+    xaxis: { ...axis, showgrid: false, zeroline: false, spikecolor: themed("edge"), spikethickness: 1, ...layout.xaxis, ...narrowTicks },
     yaxis: { ...axis, nticks: 6, showline: false, ...layout.yaxis },
     shapes: layout.shapes.map((shape) => ({ ...shape, line: { color: themed("muted"), width: 1, dash: "dot" } })),
   }, { displayModeBar: false, responsive: true, typesetMath: false, showTips: false });

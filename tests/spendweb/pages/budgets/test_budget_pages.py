@@ -93,7 +93,7 @@ def test_an_incomplete_budget_is_not_green_says_what_it_leaves_out_and_is_on_the
     record(ann, charge(1), charge(3, declared=Billing.UNKNOWN))
     page = text(client, budget(10, name="<b>Cap</b>").get_absolute_url())
     assert "100K tokens of unknown billing" in page and "about $3.00 if they are pay per use" in page
-    assert 'badge unsure">May be higher' in page and "good" not in page and "<b>Cap" not in page
+    assert 'badge unsure">Partly unknown' in page and "good" not in page and "<b>Cap" not in page
     budget(10, name="Fine", user=admin)
     request = rf.get("/")
     request.user = admin

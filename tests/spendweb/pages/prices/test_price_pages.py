@@ -184,7 +184,7 @@ def test_unpriced_models_are_largest_first_and_names_each_cause(client):
     )
     page = client.get("/prices/unpriced")
     assert [(advice.problem, next(iter(advice.links))) for _, advice in page.context["rows"]] == [
-        ("Not in the price book", "Add a price"),
+        ("Not in the price list", "Add a price"),
         ("No priority price", "Add a price"),
         ("No price in the region eu", "Add a regional price"),
         ("No rate for cache write", "Edit the price"),

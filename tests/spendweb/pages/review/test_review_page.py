@@ -40,7 +40,7 @@ def test_it_opens_on_the_last_full_week_or_else_the_latest_with_usage(client, we
     record(person(), *(observation(occurred_at=now - timedelta(weeks=ago)) for ago in weeks_with_usage))
     reply = client.get("/")
     assert reply.context["scope"].period == Period.around((now - timedelta(weeks=opens_on)).date(), "week")
-    assert ("Unfinished" in reply.text) == (opens_on == 0)
+    assert ("Not over yet" in reply.text) == (opens_on == 0)
 
 
 @pytest.mark.parametrize("path", ["/", "/me", "/sessions", "/requests"])
