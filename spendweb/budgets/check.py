@@ -87,7 +87,7 @@ def check(caller: Caller, system: Viewer, now: datetime) -> Answer:
         each.budget for each in usages if each.budget.enforce and each.least_left < NEAR_LIMIT[each.budget.meter]
     ]
     overrides = RunningOverrides(at_risk, now)
-    statuses = [status_of(usage, caller.viewer, overrides, is_covered=True) for usage in usages]
+    statuses = [status_of(usage, usages, caller.viewer, overrides, is_covered=True) for usage in usages]
     limits = [
         _Limit(usage, status, usage.unknown_billing_usd(user.pk))
         for usage, status in zip(usages, statuses, strict=True)

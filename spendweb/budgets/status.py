@@ -1,9 +1,11 @@
 """A budget as one viewer may know it. Every page and reply that shows a budget's use takes it from here."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from decimal import Decimal
 
 from django.db.models import QuerySet
 
@@ -55,7 +57,7 @@ def statuses(budgets: Iterable[Budget], user: User, viewer: Viewer, now: datetim
     used = {usage.budget.pk for usage in usages}
     usages += read_usage([budget for budget in budgets if budget.pk not in used], system, now, only_user=user.pk)
     overrides, covered = RunningOverrides(budgets, now), _covering_ids(user, viewer, now)
-    found = [status_of(usage, viewer, overrides, is_covered=usage.budget.pk in covered) for usage in usages]
+    found = [status_of(usage, usages, viewer, overrides, is_covered=usage.budget.pk in covered) for usage in usages]
     if viewer.reads_everything:
         shown = _from_cells([status.budget for status in found if status.withheld == GROUP], viewer, now)
         for index, status in enumerate(found):
@@ -64,8 +66,11 @@ def statuses(budgets: Iterable[Budget], user: User, viewer: Viewer, now: datetim
     return sorted(found, key=_urgency)
 
 
-def status_of(usage: BudgetUsage, viewer: Viewer, overrides: RunningOverrides, *, is_covered: bool) -> BudgetStatus:
-    budget, withheld = usage.budget, _why_withheld(usage, viewer)
+def status_of(
+    usage: BudgetUsage, beside: list[BudgetUsage], viewer: Viewer, overrides: RunningOverrides, *, is_covered: bool
+) -> BudgetStatus:
+    """`beside` are all the budgets that the viewer is shown with it."""
+    budget, withheld = usage.budget, _why_withheld(usage, beside, viewer)
     # Whoever a budget covers may know its state, because the budget check would tell them.
     has_state = not withheld or (withheld != PERSONAL and (is_covered or viewer.may_show_total(usage.adders)))
     until = overrides.until(budget, usage.user_id or viewer.user_id)
@@ -73,7 +78,7 @@ def status_of(usage: BudgetUsage, viewer: Viewer, overrides: RunningOverrides, *
     return BudgetStatus(budget, state, shown, withheld, usage.user_id, until)
 
 
-def _why_withheld(usage: BudgetUsage, viewer: Viewer) -> str:
+def _why_withheld(usage: BudgetUsage, beside: list[BudgetUsage], viewer: Viewer) -> str:
     budget = usage.budget
     if usage.user_id:
         return "" if viewer.sees_in_full({"user": [usage.user_id]}) else PERSONAL
@@ -83,7 +88,26 @@ def _why_withheld(usage: BudgetUsage, viewer: Viewer) -> str:
         return GROUP
     if (budget.project_id or budget.filters) and all(row.group["user"] != viewer.user_id for row in usage.rows):
         return OUTSIDER
-    return "" if viewer.may_show_total(usage.adders) and viewer.may_show_total(usage.payers) else ONE_OTHER
+    groups = [usage.adders, usage.payers, *(_differing_users(usage, other) for other in _wider(usage, beside))]
+    return "" if all(map(viewer.may_show_total, groups)) else ONE_OTHER
+
+
+def _wider(usage: BudgetUsage, beside: list[BudgetUsage]) -> list[BudgetUsage]:
+    """The totals from which this one could be subtracted. Of two such totals, the narrower one is withheld."""
+
+    def narrowness(budget: Budget) -> tuple[object, ...]:
+        return len(budget.filters), bool(budget.project_id), bool(budget.team_id)
+
+    groups = (other for other in beside if not other.user_id and other.budget.period == usage.budget.period)
+    return [other for other in groups if narrowness(other.budget) < narrowness(usage.budget)]
+
+
+def _differing_users(usage: BudgetUsage, other: BudgetUsage) -> set[int]:
+    amounts: defaultdict[int, Decimal] = defaultdict(Decimal)
+    for sign, rows in ((1, other.rows), (-1, usage.rows)):
+        for row in rows:
+            amounts[row.group["user"]] += sign * counted(usage.budget, row.figures)
+    return {user_id for user_id, amount in amounts.items() if amount}
 
 
 def _from_cells(budgets: list[Budget], viewer: Viewer, now: datetime) -> dict[int, BudgetUsage]:

@@ -50,6 +50,17 @@ def test_an_idle_admin_or_a_deactivated_member_does_not_hide_the_only_colleague(
     assert seen(ann) == [("Cap", "ok", None)]
 
 
+def test_a_member_cannot_subtract_their_team_s_budget_from_everyone_s_to_leave_one_person():
+    *team, outsider = crowd(4)
+    for user in (*team, outsider):
+        spend(user, 1)
+    budget(10, name="all")
+    budget(10, name="team", team=team_of(*team))
+    assert sorted(seen(team[0])) == [("all", "ok", 4), ("team", "ok", None)]
+    spend(person("second.outsider@example.com"), 1)
+    assert sorted(seen(team[0])) == [("all", "ok", 5), ("team", "ok", 3)]
+
+
 def test_with_people_hidden_an_admin_sees_only_bots_and_large_groups_by_the_day():
     organise(people_visible=False)
     people, bot = crowd(5), person("ci@example.com", is_bot=True)
