@@ -80,7 +80,7 @@ def _load(
     Edition.objects.create(
         published=book.published, digest=digest, credit=book.credit, uploaded=uploaded, is_partial=is_partial
     )
-    subject = f"Price book of {book.published}"
+    subject = f"Price list of {book.published}"
     record(actor, AREA, "upload book" if uploaded else "load built-in book", subject, None, dict(counts))
     if previous:
         queue_repricing(subject, moved)

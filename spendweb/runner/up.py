@@ -27,7 +27,8 @@ def up(folder: DataFolder, host: str, port: int, *, demo: bool) -> None:
         if host in LOOPBACK_FOR and instance.PUBLIC_URL not in given:
             print(f"Set {instance.PUBLIC_URL} to the address that teammates will use. Other addresses are refused.")
         given.setdefault(instance.PUBLIC_URL, f"http://{address(near_host, port)}")
-        given.setdefault(instance.GRPC_PORT, str(_default_grpc_port(host)))
+        if instance.GRPC_PORT not in given:
+            given[instance.GRPC_PORT] = str(_default_grpc_port(host))
         print(f"Starting Spendweb with its data in {folder.path}")
         if os.geteuid() == 0:
             print("It is running as root. On a server that others reach, give it a user of its own.")
