@@ -9,6 +9,7 @@ from pathlib import Path
 import django
 import pytest
 import redis
+from django.core.cache import cache
 from hypothesis import settings as hypothesis_settings
 
 from spendweb.runner import postgres, valkey
@@ -74,6 +75,16 @@ def redis_client(pytestconfig, _servers):
 @pytest.fixture(autouse=True)
 def _empty_redis(redis_client):
     redis_client.flushall()
+
+
+@pytest.fixture(autouse=True)
+def _empty_cache_table(request, django_db_blocker):
+    """After a test that commits, Django empties only its models' tables. Counts of failed sign-ins would be left."""
+    yield
+    marker = request.node.get_closest_marker("django_db")
+    if (marker and marker.kwargs.get("transaction")) or "live_server" in request.fixturenames:
+        with django_db_blocker.unblock():
+            cache.clear()
 
 
 @pytest.fixture(scope="session")
