@@ -6,7 +6,7 @@ from tests.support.live import Live
 SIZES = "SELECT relname, pg_table_size(relid), pg_indexes_size(relid) FROM pg_stat_user_tables"
 KINDS = {
     "keys": ("ledger_requestkey", "ledger_link"),
-    "rollups": ("ledger_quarter", "ledger_day", "ledger_personday", "ledger_brief"),
+    "rollups": ("ledger_quarter", "ledger_day", "ledger_personday", "ledger_modelday"),
     "sessions": ("ledger_agentsession", "ledger_sessionmark", "ledger_runningtotal"),
 }
 

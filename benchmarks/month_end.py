@@ -38,14 +38,18 @@ WITH made AS (
     SELECT made.*, card.model, (made.input * card.input + made.cache_read * card.cache_read
         + made.cache_write * card.cache_write + made.output * card.output) * 0.000001 AS usd
     FROM made JOIN book_card card ON card.id = card_id
+), kinds AS (
+    INSERT INTO ledger_requestkind (kind_id, card_id, model, reported_model, col, priced_by, agent, provider, counted,
+        billing, declared, media, no_plan_sign_in, client_usd_is_exact, reason, tier, speed, geo, billing_basis,
+        evidence, purpose)
+    SELECT DISTINCT card_id, card_id, model, model, 'measured', 'listed', 'claude-code', 'anthropic', 'provider',
+        'metered', 'metered', false, false, false, '', '', '', '', '', '', ''
+    FROM priced ON CONFLICT DO NOTHING
 ), added AS (
-    INSERT INTO ledger_request (id, occurred_at, session_id, user_id, place_id, card_id, model, reported_model, input,
-        cache_read, cache_write, output, cost_usd, list_value_usd, requests, cache_write_long, web_searches, col,
-        priced_by, agent, provider, counted, billing, declared, no_plan_sign_in, client_usd_is_exact, reason, tier,
-        speed, geo, billing_basis, evidence, branch, subagent, purpose, observed)
-    SELECT lpad(to_hex(n), 32, '0')::uuid, at, s, user_id, place_id, card_id, model, model, input, cache_read,
-        cache_write, output, usd, usd, 1, 0, 0, 'measured', 'listed', 'claude-code', 'anthropic', 'provider', 'metered',
-        'metered', false, false, '', '', '', '', '', '', '', '', '', ''
+    INSERT INTO ledger_request (id, occurred_at, session_id, user_id, place_id, kind_id, input, cache_read, cache_write,
+        output, cost_usd, list_value_usd, requests, cache_write_long, web_searches, branch, subagent, observed)
+    SELECT lpad(to_hex(n), 32, '0')::uuid, at, s, user_id, place_id, card_id, input, cache_read, cache_write, output,
+        usd, usd, 1, 0, 0, '', '', ''
     FROM priced
 )
 SELECT sum(usd) FROM priced

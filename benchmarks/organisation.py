@@ -18,7 +18,7 @@ from benchmarks.measure import expect, say
 from tests.support.live import Live, wait_for
 
 PEOPLE, TEAMS, PROJECTS, CUSTOMERS = 60, 8, 40, 20
-SESSION_REQUESTS, REQUESTS_A_DAY, KEYS_A_REQUEST = 100, 55_000, 3
+SESSION_REQUESTS, REQUESTS_A_DAY = 100, 55_000
 MODELS = (("claude-opus-5", "claude-sonnet-4-6", "claude-haiku-4-5"), ("claude-sonnet-4-6", "claude-haiku-4-5"))
 ALPHABET = string.ascii_letters + string.digits
 
@@ -33,6 +33,9 @@ INSERT INTO ledger_tagset (digest, tags)
 SELECT sha256(n::text::bytea), jsonb_build_object('customer', 'customer-' || n) FROM generate_series(1, {CUSTOMERS}) n;
 UPDATE ledger_request SET tag_set_id = (SELECT min(id) FROM ledger_tagset) + session_id % {CUSTOMERS}
 WHERE session_id IN (SELECT id FROM first_day)
+"""
+KEYS_OF_A_REQUEST = """
+SELECT count(*) FROM {} WHERE request_id = (SELECT id FROM ledger_request WHERE session_id IN (TABLE first_day) LIMIT 1)
 """
 # Whatever belongs to a session is copied with it. The trigger makes the rollups.
 SESSION_TABLES = """
@@ -111,6 +114,7 @@ class Organisation:
         is_released = not _exists(connection, "ledger_requestkey")
         keys, unique = ("ledger_link", "hash, request_id") if is_released else ("ledger_requestkey", "hash")
         lowest, highest = connection.execute("SELECT min(id), max(id) FROM first_day").fetchone()
+        keys_each = connection.execute(KEYS_OF_A_REQUEST.format(keys)).fetchone()[0]
         tables = connection.execute(SESSION_TABLES).fetchall()
         connection.execute(f"ALTER TABLE {keys} DROP CONSTRAINT {keys}_pkey")
         for day in days:
@@ -121,7 +125,7 @@ class Organisation:
                     if table == "ledger_request":
                         copy = f"""WITH added AS ({copy} RETURNING id) INSERT INTO {keys} (hash, request_id)
                             SELECT uuid_hash_extended(id, n) & ~(1::int8 << 63), id
-                            FROM added, generate_series(1, {KEYS_A_REQUEST}) n"""
+                            FROM added, generate_series(1, {keys_each}) n"""
                     connection.execute(copy)
                 connection.execute("SELECT setval('ledger_agentsession_id_seq', %s)", [highest + offset])
                 connection.execute(f"DELETE FROM {_change_table(connection)}")  # The findings were copied too.

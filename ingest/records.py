@@ -47,6 +47,9 @@ class Counted(StrEnum):
     MISSING = "missing"  # The call happened and its counts are unknown, not zero.
 
 
+_REMAINDER = Counted.REMAINDER  # Reading an enum's member is slow.
+
+
 class Observation(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False, cache_hash=True):
     """One channel's view of one request. Text that the channel does not give is empty."""
 
@@ -99,7 +102,7 @@ class Observation(Struct, frozen=True, array_like=True, omit_defaults=True, gc=F
     @property
     def is_sum(self) -> bool:
         """A sum's size says nothing of any one prompt, so it takes no long-prompt price and is never held."""
-        return self.summed or self.requests != 1 or self.counted == Counted.REMAINDER
+        return self.summed or self.requests != 1 or self.counted == _REMAINDER
 
 
 class SessionFacts(Struct, frozen=True, array_like=True, omit_defaults=True):

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.db.models.functions import TruncDate
 
 from ingest.ledger.models import Void
@@ -41,7 +41,8 @@ def create(void: Void, viewer: Viewer, *, now: datetime, actor: User) -> Void:
 def figures_of(requests: QuerySet) -> Figures:
     """The report query's sums over exactly these requests."""
     system = Viewer.system()
-    sql = connection.ops.compose_sql(*requests.annotate(day=TruncDate("occurred_at")).query.sql_with_params())  # type: ignore[attr-defined]
+    rows = requests.annotate(day=TruncDate("occurred_at"), col=F("column"))
+    sql = connection.ops.compose_sql(*rows.query.sql_with_params())  # type: ignore[attr-defined]
     start, end = Period(EARLIEST_DAY, LATEST_DAY).bounds(system.zone)
     query = ReportQuery(start, end, system.zone, table=Table(sql.replace("%", "%%")))
     return run_report(query, system, labels=False).totals

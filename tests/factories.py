@@ -5,8 +5,10 @@ from datetime import UTC, datetime
 
 from django.utils import timezone
 
+from ingest.ledger import tables
+from ingest.ledger.kinds import KindIds
 from ingest.ledger.lock import write_for
-from ingest.ledger.models import Job
+from ingest.ledger.models import KIND_FIELDS, Job
 from ingest.ledger.parsed import ParsedChunk
 from ingest.ledger.reprice import reprice_waiting
 from ingest.ledger.write import write
@@ -77,3 +79,16 @@ def finish_jobs():
         if not pending_jobs():
             return
     raise AssertionError(f"Jobs are stuck: {list(Job.objects.values())}")
+
+
+def observations_of(row):
+    return tables.observations_of([row.pk.bytes])[row.pk.bytes]
+
+
+def overwrite(requests, **values):
+    """Changes stored requests behind the ledger's back."""
+    own, kinds = {name: value for name, value in values.items() if name not in KIND_FIELDS}, KindIds()
+    for row in requests:
+        kind_id = kinds[tuple(values.get(name, getattr(row, name)) for name in KIND_FIELDS)]
+        kinds.save()
+        requests.model.objects.filter(pk=row.pk).update(kind_id=kind_id, **own)

@@ -1,10 +1,11 @@
 """Makes one request, field by field, out of the views of it. No Django."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from ingest.records import Billing, Channel, Counted, Observation
 from ingest.sources import providers
@@ -20,7 +21,7 @@ _COUNTED = (
 )
 _CHANNELS = (Channel.TRANSCRIPT, Channel.API, Channel.OTLP_LOG, Channel.OTLP_SPAN, Channel.OTLP_METRIC)
 GATEWAY = "litellm"
-_TEXTS = ("branch", "subagent", "purpose", "tier", "speed", "geo", "project", "remote")
+_TEXTS = ("session", "branch", "subagent", "purpose", "tier", "speed", "geo", "project", "remote")
 
 
 def preference(seen: Observation) -> tuple[Any, ...]:
@@ -31,35 +32,35 @@ def preference(seen: Observation) -> tuple[Any, ...]:
 def combine(views: Sequence[Observation]) -> Observation:
     """Takes the views in order of preference."""
     first = views[0]
+    of_all = dict(zip(Observation.__struct_fields__, zip(*map(astuple, views), strict=True), strict=True))
     biller = min(views, key=_doubt_about_provider)
     charged = min(views, key=lambda seen: (seen.client_usd is None, not seen.client_usd_is_exact, -seen.tokens))
     originals = [seen for seen in views if seen.copied == first.copied]
-    texts: dict[str, Any] = {name: _first_given(getattr(seen, name) for seen in views) for name in _TEXTS}
+    texts: dict[str, Any] = {name: max(of_all[name], key=bool) for name in _TEXTS}  # The first that is given.
     if first.channel is Channel.TRANSCRIPT:  # A side question's file replays a reply that was the main agent's.
         texts["subagent"] = first.subagent
-    models = [seen.model for seen in (biller, *views) if seen.model != providers.UNKNOWN]
+    models = [model for model in (biller.model, *of_all["model"]) if model and model != providers.UNKNOWN]
     return Observation(
-        keys=tuple(sorted({key for seen in views for key in seen.keys})),
-        joins=tuple(sorted({join for seen in views for join in seen.joins})),
+        keys=_union(of_all["keys"]),
+        joins=_union(of_all["joins"]),
         channel=first.channel,
-        agent=min(views, key=lambda seen: seen.no_plan_sign_in).agent,
+        agent=min(views, key=attrgetter("no_plan_sign_in")).agent,
         occurred_at=first.occurred_at,
         provider=biller.provider,
-        model=_first_given(models) or first.model,
-        session=_first_given(seen.session for seen in views),
-        evidence=Billing.agreed(seen.evidence for seen in originals),
-        file_evidence=Billing.agreed(seen.file_evidence for seen in originals),
-        web_searches=max(seen.web_searches for seen in views),
-        duration_ms=max((seen.duration_ms for seen in views if seen.duration_ms is not None), default=None),
+        model=models[0] if models else first.model,
+        evidence=Billing.agreed([seen.evidence for seen in originals]),
+        file_evidence=Billing.agreed([seen.file_evidence for seen in originals]),
+        web_searches=max(of_all["web_searches"]),
+        duration_ms=max([ms for ms in of_all["duration_ms"] if ms is not None], default=None),
         client_usd=charged.client_usd,
         client_usd_is_exact=charged.client_usd_is_exact,
-        no_plan_sign_in=all(seen.no_plan_sign_in for seen in views),
+        no_plan_sign_in=all(of_all["no_plan_sign_in"]),
         copied=first.copied,
-        requests=max(seen.requests for seen in views),
-        summed=any(seen.summed for seen in views),
-        revision=max(seen.revision for seen in views),
-        media=any(seen.media for seen in views),
-        former_keys=tuple(sorted({key for seen in views for key in seen.former_keys})),
+        requests=max(of_all["requests"]),
+        summed=any(of_all["summed"]),
+        revision=max(of_all["revision"]),
+        media=any(of_all["media"]),
+        former_keys=_union(of_all["former_keys"]),
         **texts,
         **_counts(views),
     )
@@ -96,5 +97,5 @@ def _counts(views: Sequence[Observation]) -> dict[str, Any]:
     }
 
 
-def _first_given(texts: Iterable[str]) -> str:
-    return next(filter(None, texts), "")
+def _union(names: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(sorted(set().union(*names)))

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from ingest.ledger.hashes import hashes_of, names_of
 from ingest.ledger.held import is_impossible
 from ingest.ledger.merge import Merged, merge
-from ingest.ledger.observed import Seen
 from ingest.ledger.parsed import Incoming, ReceiptCounts
 from ingest.ledger.replacing import updated
+from ingest.ledger.storing import Draft
 from ingest.ledger.tables import Header, Stored
 from ingest.records import Billing, Observation
 from ingest.tags import Tags
@@ -19,26 +19,14 @@ from ingest.tags import Tags
 SET_APART = ":from:"
 
 
-class Derived(Struct, gc=False):
+class Derived(Draft, gc=False):
     """A request that lacks only its session, project and price."""
 
-    header: Header
-    request: Observation
-    seen: list[Seen]
     tags: Tags  # New ones. Otherwise the header has those that it had.
-    hashes: set[int] | None = None  # Where they are known already.
 
-
-def derive_lone(each: Incoming, pk: bytes) -> Derived:
-    """Most observations share no key or join with anything, and so are a new request as they are."""
-    request, counts = each.observation, each.counts
-    counts.new += 1
-    counts.duplicate -= 1
-    header = Header(pk, each.user_id, None, None, None, None, each.token_id, each.is_unclaimed, declared=each.declared)
-    if is_impossible(request):
-        header.is_held = True
-        counts.held += 1
-    return Derived(header, request, [(request, each.origin)], each.tags, each.hashes)
+    def links(self) -> list[tuple[int, bytes]]:
+        names = (name for observation, _ in self.seen for name in names_of(observation))
+        return [(hashed, self.header.id) for hashed in hashes_of(names, self.header.user_id)]
 
 
 def derive(
@@ -166,8 +154,7 @@ def _count(result: Derived, earlier: list[Stored], news: list[Incoming], arrived
             counts.held += 1
     if not earlier:
         first, *others = _receipts(news)
-        first.new += 1
-        first.duplicate -= 1
+        first.add_new()
     elif result.tags or (header.declared, header.user_id) != (earlier[0].header.declared, earlier[0].header.user_id):
         others = _receipts(news or arrived[:1])
     else:

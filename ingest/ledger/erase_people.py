@@ -8,17 +8,20 @@ from django.db.models import OuterRef, Subquery
 from msgspec.structs import replace
 
 from ingest.ledger import tables
+from ingest.ledger.bulk import id_array
+from ingest.ledger.count_joins import add_joins_of
 from ingest.ledger.jobs import STEP_REQUESTS
 from ingest.ledger.models import AgentSession, Place, PlanWindow, Project, RunningTotal, SessionMark, Void
-from ingest.ledger.observed import NO_ORIGIN, observations_of, pack
+from ingest.ledger.observed import NO_ORIGIN, pack
+from ingest.ledger.valuation import Valuer
 from ingest.records import Observation
 
 START = ["-infinity", "00000000-0000-0000-0000-000000000000"]
 
 NEXT = f"""
-SELECT occurred_at::text, id::text, observed FROM (
-    SELECT user_id, occurred_at, id, observed FROM {tables.COUNTED}
-    UNION ALL SELECT user_id, occurred_at, id, observed FROM {tables.EXCLUDED}
+SELECT occurred_at::text, id::text, uuid_send(id) FROM (
+    SELECT user_id, occurred_at, id FROM {tables.COUNTED}
+    UNION ALL SELECT user_id, occurred_at, id FROM {tables.EXCLUDED}
 ) r WHERE user_id = %(user)s AND r.occurred_at >= %(at)s::timestamptz
     AND (r.occurred_at, r.id) > (%(at)s::timestamptz, %(id)s::uuid)
 ORDER BY r.occurred_at, r.id LIMIT {STEP_REQUESTS}
@@ -48,12 +51,11 @@ def strip_requests(user_id: int, after: list[str]) -> tuple[int, list[str]]:
         cursor.execute(NEXT, {"user": user_id, "at": after[0], "id": after[1]})
         if not (rows := cursor.fetchall()):
             return 0, after
-        stripped = [
-            observed and pack([(_anonymous(seen), NO_ORIGIN) for seen in observations_of(observed)])
-            for _, _, observed in rows
-        ]
+        stored = tables.with_ids(pk for _, _, pk in rows)
+        add_joins_of(stored, Valuer.current())
+        stripped = [pack([(_anonymous(o), NO_ORIGIN) for o, _ in row.seen]) if row.seen else b"" for row in stored]
         for table in (tables.COUNTED, tables.EXCLUDED):
-            cursor.execute(STRIP.format(table), [tables.array(pk for _, pk, _ in rows), stripped])
+            cursor.execute(STRIP.format(table), [id_array(row.header.id for row in stored), stripped])
     return len(rows), list(rows[-1][:2])
 
 

@@ -11,7 +11,8 @@ from ingest.ledger.jobs import STEP_REQUESTS, advance
 from ingest.ledger.lock import lock_people
 from ingest.ledger.models import ExcludedRequest, Job, JobItem, Request, RequestColumns
 from ingest.ledger.reprice import reprice_requests
-from ingest.ledger.tables import COLUMNS, COUNTED, EXCLUDED
+from ingest.ledger.storing import COLUMNS
+from ingest.ledger.tables import COUNTED, EXCLUDED
 
 _VOID_IDS = ExcludedRequest._meta.get_field("void_ids")
 _COLUMNS = ", ".join(COLUMNS)

@@ -2,17 +2,21 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from operator import itemgetter
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
 
-from django.db import connection
+from django.db import IntegrityError, connection, transaction
 
 from ingest.ledger import tables
-from ingest.ledger.observed import hashes_of, names_of
-from ingest.ledger.tables import Stored, array, id_array
+from ingest.ledger.bulk import array, copying, id_array
+from ingest.ledger.hashes import hashes_of, names_of
+from ingest.ledger.models import RequestKey
+from ingest.ledger.tables import Stored
 from ingest.ledger.valuation import Valuer
 from ingest.sources.keys import PERSONAL
 
+WAS_UPGRADED = 0  # The hash of a key that the upgrade from format version 1 adds.
 FIRST, FURTHER = "ledger_requestkey", "ledger_link"
 # The hashes are a subquery, so that Postgres reads them once and does not plan for each of them.
 FIND = f"""
@@ -20,8 +24,9 @@ WITH wanted AS MATERIALIZED (SELECT %(hashes)s::int8[])
 SELECT hash, uuid_send(request_id), true FROM {FIRST} WHERE hash = ANY((TABLE wanted)::int8[])
 UNION ALL SELECT hash, uuid_send(request_id), false FROM {FURTHER} WHERE hash = ANY((TABLE wanted)::int8[])
 """
+ANY_IN = "WITH wanted AS MATERIALIZED (SELECT %s::int8[]) SELECT FROM {} WHERE hash = ANY((TABLE wanted)::int8[])"
 # These rows are many and of a fixed size, so they are packed here: the count of fields, then each length and value.
-COPY_HEADER, COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
+_COLUMNS = ("hash", "request_id")
 _copied_link = struct.Struct(">hiqi16s").pack
 
 Link = tuple[int, bytes]  # A hash and a request's id.
@@ -38,12 +43,18 @@ class LinkedRequests:
         self._asked: set[int] = set()
         self._former_people = valuer.former_people
 
-    def earlier_hashes(self, names: Sequence[str], user_id: int) -> set[int]:
-        """Personal names as they were hashed before people were merged, and in format version 1, which used 0."""
-        personal = [name for name in names if name[0] == PERSONAL]
-        if not personal:
-            return set()
-        return set().union(*(hashes_of(personal, pk) for pk in (0, *self._former_people.get(user_id, ()))))
+    def earlier_ids(self, user_id: int) -> list[int]:
+        """The other ids that this person's names were hashed with: merged people's, and 0 in format version 1."""
+        return [0] * self._was_upgraded + self._former_people.get(user_id, [])
+
+    @cached_property
+    def _was_upgraded(self) -> bool:
+        return RequestKey.objects.filter(pk=WAS_UPGRADED).exists()
+
+    def earlier_hashes(self, names: Iterable[str], user_id: int) -> set[int]:
+        ids = self.earlier_ids(user_id)
+        personal = [name for name in names if name[0] == PERSONAL] if ids else ()
+        return set().union(*(hashes_of(personal, pk) for pk in ids)) if personal else set()
 
     def load(self, hashes: set[int], rows: Iterable[Stored] = ()) -> None:
         """Follow keys and joins until nothing more is linked: a merge must see all of a request's neighbours."""
@@ -51,7 +62,7 @@ class LinkedRequests:
         while hashes:
             self._asked |= hashes
             with connection.cursor() as cursor:
-                cursor.execute(FIND, {"hashes": array(hashes)})
+                cursor.execute(FIND, {"hashes": array(sorted(hashes))})
                 found = cursor.fetchall()
             for hashed, pk, is_first in found:
                 self.by_hash[hashed].append(pk)
@@ -72,23 +83,40 @@ class LinkedRequests:
     def links_to(self, ids: Iterable[bytes]) -> set[Link]:
         return {(hashed, pk) for pk in ids for hashed in self._by_request.get(pk, ())}
 
+    def missing_links(self, rows: Iterable[Stored]) -> set[Link]:
+        """The joins of these loaded requests that `count_joins.py` has left out."""
+        return {
+            (hashed, row.header.id)
+            for row in rows
+            for observation, _ in row.seen
+            for hashed in hashes_of((join for join in observation.joins if join[0] != PERSONAL), 0)
+            if hashed not in self._by_request[row.header.id]
+        }
+
     def relink(self, old_ids: Iterable[bytes], wanted: Collection[Link]) -> None:
-        """Replace the links to these requests. It raises IntegrityError if another writer took a hash meanwhile."""
+        with self.relinking(old_ids, wanted):
+            pass
+
+    @contextmanager
+    def relinking(self, old_ids: Iterable[bytes], wanted: Collection[Link]) -> Iterator[None]:
+        """Replace the links to these requests. It raises IntegrityError if another writer took a hash meanwhile.
+
+        Postgres stores them while the block runs, so the block must run no query.
+        """
         if old := self.links_to(old_ids):
             self._delete(old.difference(wanted))
             wanted = [link for link in wanted if link not in old]
-        first, further = [], []
-        for link in sorted(wanted, key=itemgetter(0)):  # In one order, so that two writers cannot wait for each other.
-            if link[0] in self._first:
-                further.append(link)
-            else:
-                self._first[link[0]] = link[1]
-                first.append(link)
-        for table, links in ((FIRST, first), (FURTHER, further)):
-            if links:
-                rows = [_copied_link(2, 8, hashed, 16, pk) for hashed, pk in links]
-                with tables.copying(table, ("hash", "request_id")) as copy:
-                    copy.write(b"".join([COPY_HEADER, *rows, COPY_TRAILER]))
+        first = dict(wanted)
+        for hashed in self._first.keys() & first.keys():
+            del first[hashed]
+        self._first |= first
+        _add_further(_others(wanted, first))
+        if not first:
+            yield
+            return
+        with copying(FIRST, _COLUMNS) as write:
+            write(_copied_in_order(first))
+            yield
 
     def _delete(self, links: set[Link]) -> None:
         values = {"hashes": array(hashed for hashed, _ in links), "ids": id_array(pk for _, pk in links)}
@@ -102,6 +130,44 @@ class LinkedRequests:
         for hashed, pk in links:
             if self._first.get(hashed) == pk:
                 del self._first[hashed]
+
+
+class NewLinks:
+    """The links of requests that are probably new. The primary key then finds out, which saves looking for them."""
+
+    def __init__(self, links: Collection[Link]) -> None:
+        first = dict(links)
+        self._hashes, self._first, self._further = first.keys(), _copied_in_order(first), _others(links, first)
+
+    def add(self, earlier_hashes: set[int]) -> bool:
+        """Returns false, and adds none, if a stored request has one of these hashes or of the earlier ones."""
+        with connection.cursor() as cursor:
+            further = cursor.execute(f"SELECT FROM {FURTHER} LIMIT 1").rowcount and self._hashes | earlier_hashes
+            for table, hashes in ((FIRST, earlier_hashes), (FURTHER, further)):
+                if hashes and cursor.execute(ANY_IN.format(table), [array(sorted(hashes))]).rowcount:
+                    return False
+        try:
+            with transaction.atomic(), copying(FIRST, _COLUMNS) as write:
+                write(self._first)
+        except IntegrityError:
+            return False
+        _add_further(self._further)
+        return True
+
+
+def _others(links: Collection[Link], first: dict[int, bytes]) -> list[Link]:
+    return [link for link in links if first.get(link[0]) != link[1]] if len(first) < len(links) else []
+
+
+def _add_further(links: list[Link]) -> None:
+    if links:
+        with copying(FURTHER, _COLUMNS) as write:
+            write(b"".join(_copied_link(2, 8, hashed, 16, pk) for hashed, pk in sorted(links)))
+
+
+def _copied_in_order(links: dict[int, bytes]) -> bytes:
+    """In one order, so that two writers cannot wait for each other."""
+    return b"".join([_copied_link(2, 8, hashed, 16, links[hashed]) for hashed in sorted(links)])
 
 
 def reserve(names: Iterable[str]) -> None:

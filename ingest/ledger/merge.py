@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from ingest.ledger.combine import combine, preference
 from ingest.records import Billing, Observation, SessionFacts
+from ingest.sources.keys import ISSUED
 
 _NEIGHBOURS = 8  # How many calls either side in time are weighed as a partner, which keeps pairing linear.
 _NEVER = datetime.max.replace(tzinfo=UTC)
-_ISSUED = ("response:", "request:")
 
 
 class Merged(Struct, frozen=True, gc=False):
@@ -51,7 +51,7 @@ class _Call:
     def issued(self) -> set[str]:
         """The kinds of provider's id that it has."""
         names = (name for seen in self.seen for name in seen.keys + seen.joins)
-        return {name.partition(":")[0] for name in names if name.startswith(_ISSUED)}
+        return {name.partition(":")[0] for name in names if name.startswith(ISSUED)}
 
 
 def merge(observations: Iterable[Observation]) -> list[Merged]:

@@ -5,11 +5,13 @@ from django.db.models.functions import Coalesce
 
 from ingest.ledger import tables
 from ingest.ledger.derive import set_apart
+from ingest.ledger.hashes import hashes_of
 from ingest.ledger.jobs import STEP_REQUESTS
 from ingest.ledger.linked import LinkedRequests
 from ingest.ledger.models import AgentSession, ExcludedRequest, Place, PlanWindow, Request
-from ingest.ledger.observed import hashes_of, pack
+from ingest.ledger.observed import pack
 from ingest.ledger.sessions import Sessions, combine_sessions, decode_facts
+from ingest.ledger.storing import update_observed
 from ingest.ledger.tables import Stored
 from ingest.ledger.totals import refresh_remainders
 from ingest.ledger.valuation import Valuer
@@ -29,7 +31,7 @@ def move_some(former_id: int, into_id: int) -> int:
     _move_plan_windows(former_id, into_id)
     if AgentSession.objects.filter(user_id=former_id).exists():
         for table in (Request, ExcludedRequest):
-            table.objects.filter(user_id=former_id, counted=Counted.REMAINDER).update(**moved)
+            table.objects.filter(user_id=former_id, kind__counted=Counted.REMAINDER).update(**moved)
         refresh_remainders(set(), _move_sessions(former_id, into_id), Valuer.current(), locked)
     for table in (Request, ExcludedRequest):
         own = table.objects.filter(user_id=former_id).order_by("occurred_at")
@@ -88,7 +90,7 @@ def _twins(rows: list[Stored], into_id: int) -> list[bytes]:
             seen = row.seen
             for key in sorted(others):
                 seen = [(set_apart(o, key, row.owner_id) if key in o.keys else o, origin) for o, origin in seen]
-            tables.update_observed({row.header.id: pack(seen)})
+            update_observed({row.header.id: pack(seen)})
         elif rivals:
             twins.append(row.header.id)
     return twins

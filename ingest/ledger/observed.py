@@ -1,14 +1,20 @@
-"""How a request's observations are stored with it, and the hashes by which it is found."""
+"""How a request's observations are stored with it. No Django.
+
+Most requests have one observation, of which their own columns hold the most. Then only the rest is stored.
+"""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Sequence
+from decimal import Decimal
+from operator import attrgetter
+from typing import Any
 
 import zstandard
-from msgspec import Struct, msgpack
-from xxhash import xxh3_64_intdigest
+from msgspec import Struct, field, json, msgpack
+from msgspec.structs import astuple
 
-from ingest.records import Observation
-from ingest.sources.keys import PERSONAL
+from ingest.records import TOKEN_CLASSES, Billing, Channel, Counted, Observation
+from ingest.tags import Tags
 
 
 class Origin(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -52,26 +58,66 @@ class _Codec(threading.local):
 _codec = _Codec()
 
 
+class _Rest(Struct, omit_defaults=True, gc=False):
+    """What a request's columns do not say of its only observation."""
+
+    keys: tuple[str, ...] = field(name="k")
+    joins: tuple[str, ...] = field(name="j")
+    provider: str = field(name="p")  # The column has the price book's spelling.
+    channel: Channel = field(default=Channel.TRANSCRIPT, name="c")
+    evidence: Billing = field(default=Billing.UNKNOWN, name="e")
+    file_evidence: Billing = field(default=Billing.UNKNOWN, name="f")
+    client_usd: Decimal | None = field(default=None, name="u")  # The column is rounded.
+    instrument: str = field(default="", name="i")
+    declared: Billing = Billing.UNKNOWN
+    project: str = ""
+    remote: str = ""
+    copied: bool = False
+    trust: int = 0
+    tags: Tags = ()
+    revision: int = 0
+    restates: bool = False
+    cut: bool = False
+    former_keys: tuple[str, ...] = ()
+
+
+IN_REST = _Rest.__struct_fields__
+IN_COLUMNS = (
+    *("agent", "session", "counted", "occurred_at", "model", *TOKEN_CLASSES, "branch", "subagent", "purpose", "tier"),
+    *("speed", "geo", "web_searches", "duration_ms", "client_usd_is_exact", "no_plan_sign_in", "requests", "summed"),
+    "media",
+)
+# Control bytes, which JSON never holds, stand for these and for the session. Stored rows need them: never edit them.
+_RESPONSE, _REQUEST, _PROVIDER = b'[{"k":["response:msg_01', b'"],"j":["request:req_01', b'"],"p":"anthropic"'
+_rest_of, _encode_rest = attrgetter(*IN_REST), json.Encoder().encode
+_decode_rest = json.Decoder(tuple[_Rest, Origin]).decode
+
+
 def pack(seen: list[Seen]) -> bytes:
     return _codec.compress(_encode(seen if len(seen) == 1 else sorted(seen, key=_encode)))
 
 
-def unpack(observed: bytes | memoryview) -> list[Seen]:
+def pack_rest(observation: Observation, origin: Origin) -> bytes:
+    """For a row that has this observation's values for all of IN_COLUMNS."""
+    text = _encode_rest((_Rest(*_rest_of(observation)), origin))
+    text = text.replace(_RESPONSE, b"\1", 1).replace(_REQUEST, b"\2", 1).replace(_PROVIDER, b"\3", 1)
+    return text.replace(f'"{observation.agent}:{observation.session}:'.encode(), b"\4")
+
+
+def is_rest(observed: bytes) -> bool:
+    return observed.startswith((b"\1", b"["))
+
+
+def unpack_rest(observed: bytes, columns: Sequence[Any]) -> Seen:
+    """`columns` are the row's values for IN_COLUMNS."""
+    text = observed.replace(b"\4", f'"{columns[0]}:{columns[1]}:'.encode())
+    rest, origin = _decode_rest(text.replace(b"\3", _PROVIDER).replace(b"\2", _REQUEST).replace(b"\1", _RESPONSE))
+    values = dict(zip(IN_COLUMNS + IN_REST, (*columns, *astuple(rest)), strict=True))
+    return Observation(**values | {"counted": Counted(values["counted"])}), origin
+
+
+def unpack(observed: bytes) -> list[Seen]:
     """Format version 1 stored them uncompressed. A sum that retention left has none."""
     if not observed:
         return []
     return _decode(_codec.decompress(observed) if observed[:4] == zstandard.FRAME_HEADER else observed)
-
-
-def observations_of(observed: bytes | memoryview) -> list[Observation]:
-    """What each channel saw, from `Request.observed`."""
-    return [observation for observation, _ in unpack(observed)]
-
-
-def names_of(observation: Observation) -> tuple[str, ...]:
-    return observation.keys + observation.joins + observation.former_keys
-
-
-def hashes_of(names: Iterable[str], user_id: int) -> set[int]:
-    """They fit a bigint, and need only be quick, as a merge compares the names. A personal name's is the person's."""
-    return {xxh3_64_intdigest(name.encode(), user_id if name[0] == PERSONAL else 0) >> 1 for name in names}

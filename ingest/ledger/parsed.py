@@ -1,19 +1,21 @@
 """What one upload chunk brings to the ledger, and what became of it."""
 
+from collections.abc import Collection
 from copy import copy
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ingest.ledger.hashes import hashes_of, hashes_of_both_ids, names_of
 from ingest.ledger.merge import with_sign_in_times
-from ingest.ledger.observed import Origin, hashes_of, names_of
+from ingest.ledger.observed import Origin
 from ingest.records import Billing, Counted, Mark, Normalised, Observation, SessionFacts, SessionTotal, WindowReading
 from ingest.sources.keys import COLLECTED, PERSONAL
 from ingest.tags import Tags
 
 _UNDECLARED = Billing.UNKNOWN
-_UNKNOWN_COUNTS = (Counted.MISSING, Counted.INCOMPLETE)
+_UNKNOWN_COUNTS = {Counted.MISSING, Counted.INCOMPLETE}
 
 
 @dataclass
@@ -28,6 +30,10 @@ class ReceiptCounts:
     held: int = 0
     unknown_counts: int = 0
 
+    def add_new(self, count: int = 1) -> None:
+        self.new += count
+        self.duplicate -= count
+
 
 class Incoming(Struct, gc=False, eq=False):
     """An observation on its way in. Its declaration and tags travel beside it, because only the first ones count."""
@@ -36,7 +42,8 @@ class Incoming(Struct, gc=False, eq=False):
     origin: Origin
     declared: Billing
     tags: Tags
-    hashes: set[int]
+    hashes: Collection[int]
+    lacks_a_hash: bool  # Of its join by counts. See `count_joins.py`.
     user_id: int
     is_unclaimed: bool
     token_id: int | None
@@ -59,12 +66,14 @@ class ParsedChunk:
     marks: list[Mark] = field(default_factory=list)
     windows: list[WindowReading] = field(default_factory=list)
     counts: ReceiptCounts = field(default_factory=ReceiptCounts)
+    has_more_hashes: bool = False  # Than it was parsed with. See `count_joins.py`.
+    _names: set[tuple[str, str]] | None = None
 
     CONTENT = ("incoming", "sessions", "totals", "marks", "windows")
 
     def add(self, found: Normalised, declared: Billing = _UNDECLARED, version: int = 1) -> None:
         origin, user_id = Origin(self.chunk_id, self.day, version), self.user_id
-        sender = (user_id, self.is_unclaimed, self.token_id, self.counts)
+        is_unclaimed, token_id, counts = self.is_unclaimed, self.token_id, self.counts
         for seen in found.observations:
             billing, tags = seen.declared, seen.tags
             if billing is not _UNDECLARED or tags:
@@ -74,13 +83,19 @@ class ParsedChunk:
                 same = f"{COLLECTED}{self.collector_id}:{seen.keys[0]}:{seen.occurred_at.timestamp()}:{seen.tokens}"
                 seen = replace(seen, keys=(*seen.keys, same))
             billing = declared if billing is _UNDECLARED else billing
-            self.incoming.append(Incoming(seen, origin, billing, tags, hashes_of(names_of(seen), user_id), *sender))
+            of_ids = hashes_of_both_ids(seen)
+            hashes = of_ids or hashes_of(names_of(seen), user_id)
+            self.incoming.append(
+                Incoming(seen, origin, billing, tags, hashes, hashes is of_ids, user_id, is_unclaimed, token_id, counts)
+            )
+            if seen.counted in _UNKNOWN_COUNTS:
+                counts.unknown_counts += 1
         self.sessions += with_sign_in_times(found.sessions, found.observations)
         self.totals += [replace(t, declared=declared) if t.declared is _UNDECLARED else t for t in found.totals]
         self.marks += found.marks
         self.windows += found.windows
-        self.counts.duplicate += len(found.observations)  # Until the ledger finds that one of them is news.
-        self.counts.unknown_counts += sum(seen.counted in _UNKNOWN_COUNTS for seen in found.observations)
+        counts.duplicate += len(found.observations)  # Until the ledger finds that one of them is news.
+        self._names = None
 
     @property
     def size(self) -> int:
@@ -88,11 +103,13 @@ class ParsedChunk:
 
     def session_names(self) -> set[tuple[str, str]]:
         """The agent and id of every session that it mentions."""
-        names = {(each.observation.agent, each.observation.session) for each in self.incoming}
-        names |= {(facts.agent, facts.key) for facts in self.sessions}
-        names |= {(total.agent, total.session) for total in self.totals}
-        names |= {(mark.agent, mark.session) for mark in self.marks}
-        return {name for name in names if name[1]}
+        if self._names is None:
+            names = {(each.observation.agent, each.observation.session) for each in self.incoming}
+            names |= {(facts.agent, facts.key) for facts in self.sessions}
+            names |= {(total.agent, total.session) for total in self.totals}
+            names |= {(mark.agent, mark.session) for mark in self.marks}
+            self._names = {name for name in names if name[1]}
+        return self._names
 
     def by_owner(self, owners: dict[tuple[str, str], int]) -> list["ParsedChunk"]:
         """Split off what belongs to these sessions, as if each session's owner had sent it."""
@@ -128,10 +145,12 @@ class ParsedChunk:
     def _emptied(self) -> "ParsedChunk":
         """It shares this chunk's receipt."""
         chunk = copy(self)
+        chunk._names = None
         for name in self.CONTENT:
             setattr(chunk, name, [])
         return chunk
 
 
 def given_to(each: Incoming, user_id: int) -> Incoming:
-    return replace(each, user_id=user_id, is_unclaimed=False, hashes=hashes_of(names_of(each.observation), user_id))
+    hashes = hashes_of(names_of(each.observation), user_id)
+    return replace(each, user_id=user_id, is_unclaimed=False, hashes=hashes, lacks_a_hash=False)

@@ -12,10 +12,12 @@ from django.db import connection
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
 from django.db.models.lookups import In
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
+from ingest.ledger.bulk import array
+from ingest.ledger.kinds import Kind, KindIds
 from ingest.ledger.lock import lock_people, only_worker, wait_for_writers
-from ingest.ledger.models import PersonMerge, Request
+from ingest.ledger.models import KIND_FIELDS, PersonMerge, Request, RequestKind
 from ingest.ledger.valuation import KEPT, Valuation, Valuer
 from ingest.records import TOKEN_CLASSES, Channel, Observation
 from pricing.book.models import Repricing
@@ -23,21 +25,18 @@ from pricing.plans.billing import UNKNOWN
 
 CHUNK_REQUESTS = 5_000
 REPRICING_LOCK = 0x5052494345
-_FACTS = (
-    *("agent", "occurred_at", "provider", *TOKEN_CLASSES, "counted", "declared", "evidence", "tier", "speed", "geo"),
-    *("web_searches", "client_usd", "client_usd_is_exact", "no_plan_sign_in", "requests", "summed", "media"),
+_OWN_FACTS = ("occurred_at", *TOKEN_CLASSES, "web_searches", "client_usd", "requests", "summed")
+_KIND_FACTS = (
+    *("agent", "provider", "counted", "declared", "evidence", "tier", "speed", "geo", "client_usd_is_exact"),
+    *("no_plan_sign_in", "media"),
 )
 _STORED_PLACES = Decimal("1e-20")
 _AS_POSTGRES = Context(prec=60, rounding=ROUND_HALF_UP)
+_VALUED = tuple(name for name in Valuation.__struct_fields__ if name in KIND_FIELDS)
 _UPDATE = """
-    UPDATE ledger_request AS request
-    SET (model, card_id, col, priced_by, reason, billing, billing_basis, cost_usd, list_value_usd, provider) =
-        (new.model, new.card_id, new.col, new.priced_by, new.reason, new.billing, new.billing_basis, new.cost_usd,
-         new.list_value_usd, new.provider)
-    FROM unnest(%s::uuid[], %s::text[], %s::bigint[], %s::text[], %s::text[], %s::text[], %s::text[], %s::text[],
-                %s::numeric[], %s::numeric[], %s::text[])
-        AS new(id, model, card_id, col, priced_by, reason, billing, billing_basis, cost_usd, list_value_usd, provider)
-    WHERE request.id = new.id
+UPDATE ledger_request r SET kind_id = new.kind_id, cost_usd = new.cost_usd, list_value_usd = new.list_value_usd
+FROM unnest(%s::uuid[], %s::int8[], %s::numeric[], %s::numeric[]) new (id, kind_id, cost_usd, list_value_usd)
+WHERE r.id = new.id
 """
 
 
@@ -46,6 +45,7 @@ class Revalued(NamedTuple):
     request: Observation
     before: Valuation
     after: Valuation
+    kind: Kind  # After the change.
 
 
 def pending_repricings() -> int:
@@ -103,10 +103,14 @@ def _reprice_by_person(owners: dict[UUID, int]) -> int:
 
 def reprice_requests(requests: QuerySet[Request]) -> int:
     """Give these requests their current value in one statement. Call it under their people's locks."""
-    rows = [(row.id, *astuple(row.after)) for row in revalue(requests, Valuer.current())]
+    kinds = KindIds()
+    changed = revalue(requests, Valuer.current())
+    rows = [(row.id.hex, kinds[row.kind], row.after.cost_usd, row.after.list_value_usd) for row in changed]
     if rows:
+        kinds.save()
         with connection.cursor() as cursor:
-            cursor.execute(_UPDATE, [list(column) for column in zip(*rows, strict=True)])
+            columns = (("NULL" if value is None else value for value in column) for column in zip(*rows, strict=True))
+            cursor.execute(_UPDATE, list(map(array, columns)))
     return len(rows)
 
 
@@ -117,17 +121,21 @@ def reached_by(jobs: Iterable[Repricing]) -> QuerySet[Request]:
 
 def revalue(requests: QuerySet[Request], valuer: Valuer) -> Iterator[Revalued]:
     """The requests to which this valuer gives another value than they have."""
-    fields = ("id", "user_id", "former_user_id", "reported_model", *_FACTS, *Valuation.__struct_fields__)
-    for pk, user_id, former_id, model, *rest in requests.values_list(*fields).iterator(CHUNK_REQUESTS):
-        facts: dict[str, Any] = dict(zip(_FACTS, rest, strict=False))
-        request = Observation(keys=(), channel=Channel.API, model=model, **facts)
-        before = Valuation(*rest[len(_FACTS) :])
+    kinds: dict[int, dict[str, Any]] = {}
+    fields = ("id", "user_id", "former_user_id", "kind_id", "cost_usd", "list_value_usd", *_OWN_FACTS)
+    for pk, user_id, former_id, kind_id, cost_usd, list_usd, *facts in requests.values_list(*fields).iterator():
+        if (kind := kinds.get(kind_id)) is None:
+            kind = kinds[kind_id] = dict(RequestKind.objects.values(*KIND_FIELDS).get(pk=kind_id))
+        own = dict(zip(_OWN_FACTS, facts, strict=True)) | {name: kind[name] for name in _KIND_FACTS}
+        request = Observation(keys=(), channel=Channel.API, model=kind["reported_model"], **own)
+        before = Valuation(cost_usd=cost_usd, list_value_usd=list_usd, **{name: kind[name] for name in _VALUED})
         kept_billing = before.billing if before.billing_basis == KEPT and before.billing != UNKNOWN else ""
         after = valuer.value(former_id or user_id, request, kept_billing=kept_billing)
         if after != before:
             after = replace(after, cost_usd=_stored(after.cost_usd), list_value_usd=_stored(after.list_value_usd))
             if after != before:
-                yield Revalued(pk, request, before, after)
+                changed = kind | {name: getattr(after, name) for name in _VALUED}
+                yield Revalued(pk, request, before, after, tuple(changed.values()))
 
 
 def _stored(usd: Decimal | None) -> Decimal | None:

@@ -1,22 +1,27 @@
 """Writes incoming observations: finds the stored requests that they touch, and rewrites those that change."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import chain
 
 from ingest.ledger import tables
-from ingest.ledger.derive import Derived, derive, derive_lone
-from ingest.ledger.linked import LinkedRequests
+from ingest.ledger.count_joins import add_hash
+from ingest.ledger.derive import Derived, derive
+from ingest.ledger.hashes import hashes_of, names_of
+from ingest.ledger.linked import Link, LinkedRequests
 from ingest.ledger.lock import also_lock
-from ingest.ledger.observed import hashes_of, names_of, pack
+from ingest.ledger.new_requests import NewRequests
+from ingest.ledger.observed import pack, pack_rest
 from ingest.ledger.owners import decide_owners
 from ingest.ledger.parsed import Incoming, ParsedChunk
 from ingest.ledger.projects import Where, place_ids
 from ingest.ledger.remainders import quarter_of
+from ingest.ledger.runs import Run, runs_of
 from ingest.ledger.sessions import Sessions, evidence_of
-from ingest.ledger.tables import Draft, Stored
+from ingest.ledger.storing import RowWriter, new_ids, update_observed
+from ingest.ledger.tables import Stored
 from ingest.ledger.tag_sets import tag_set_ids
 from ingest.ledger.valuation import Valuer
 from ingest.sources.keys import PERSONAL, USAGE_RECORD
@@ -29,28 +34,44 @@ class RequestUpdate:
 
     def __init__(self, sessions: Sessions, valuer: Valuer, locked: set[int]) -> None:
         self.sessions, self.valuer, self.locked = sessions, valuer, locked
-        self.linked = LinkedRequests(valuer)
-        self.lone: list[Incoming] = []
+        self.linked, self.writer = LinkedRequests(valuer), RowWriter(valuer)
+        self.ids = new_ids()
+        self.runs: list[Run] = []
+        self.new: list[Derived] = []  # Beside the runs.
+        self.has_new_links = False  # Whether the links of the runs and of `new` are stored already.
         self.contested: list[Incoming] = []
         self.recounted: set[int] = set()
         self.claimed: list[Stored] = []
+
+    def accept(self, new: NewRequests, chunks: list[ParsedChunk]) -> bool:
+        """In place of `match`, if it returns true: none of these requests is stored, so they stand as they are."""
+        if not new.are_of(chunks, self.valuer):
+            return False
+        (chunk,) = chunks
+        names = (name for each in chunk.incoming for name in names_of(each.observation))
+        if not new.links.add(self.linked.earlier_hashes(names, chunk.user_id)):
+            return False
+        self.runs, self.new, self.writer, self.has_new_links = new.runs, new.merged, new.writer, True
+        new.add_to_receipt()
+        return True
 
     def match(self, chunks: list[ParsedChunk]) -> None:
         """Find the stored requests that these chunks touch, and decide who owns each."""
         incoming = [each for chunk in chunks for each in chunk.incoming]
         self.recounted = {chunk.chunk_id for chunk in chunks if chunk.replaces is not None}
         replaced = {hashed for chunk in chunks for hashed in chunk.replaces or ()}
-        earlier = self.linked.earlier_hashes
-        lookups = [e.hashes | earlier(names_of(e.observation), e.user_id) for e in incoming]
+        earlier, lookups = self.linked.earlier_hashes, [each.hashes for each in incoming]
+        if any(self.linked.earlier_ids(chunk.user_id) for chunk in chunks):
+            lookups = [{*e.hashes, *earlier(names_of(e.observation), e.user_id)} for e in incoming]
         uses = Counter(chain.from_iterable(lookups))
         while True:
             self.linked.load(uses.keys() | replaced)
             shared = self.linked.by_hash.keys() | {hashed for hashed, times in uses.items() if times > 1}
             dropped = {quarter_of(row.occurred_at) for row in self.linked.rows.values() if not row.seen}
-            self.lone, contested = [], []
+            lone, contested = [], []
             for each, hashes in zip(incoming, lookups, strict=True):
                 if shared.isdisjoint(hashes) and not self.recounted:
-                    self.lone.append(each)
+                    lone.append(each)
                 elif not (dropped and self._was_dropped(each, hashes, dropped)):
                     contested.append(each)
             ownership = decide_owners(contested, self.linked.rows.values())
@@ -62,12 +83,16 @@ class RequestUpdate:
             self.locked |= people
             self.linked = LinkedRequests(self.valuer)  # What was read without those locks may have changed.
 
+        self.runs = runs_of(lone, self.ids)
         self.contested, self.claimed = ownership.kept, list(ownership.claimed)
         for row, user_id in ownership.claimed.items():
             row.owner_id = user_id
         for each in ownership.someone_elses:
             each.counts.someone_elses += 1
             each.counts.duplicate -= 1
+        for each in self.contested:
+            if each.lacks_a_hash:
+                add_hash(each)
         self.linked.load({hashed for each in self.contested for hashed in each.hashes})
 
     def save(self, also: Iterable[Stored] = ()) -> set[int]:
@@ -82,17 +107,25 @@ class RequestUpdate:
                 rows[row.owner_id].append(row)
         for each in self.contested:
             incoming[each.user_id].append(each)
-        ids = tables.new_ids()
-        derived = [derive_lone(each, next(ids)) for each in self.lone]
+        derived = []
         for user_id in sorted({*rows, *incoming}):
-            derived += derive(user_id, incoming[user_id], rows[user_id], self.recounted, ids)
-        self._place(derived)
-        return self._write(derived, {row.header.id: row for own in rows.values() for row in own})
+            derived += derive(user_id, incoming[user_id], rows[user_id], self.recounted, self.ids)
+        links = [] if self.has_new_links else [link for run in self.runs for link in run.links()]
+        runs, self.runs = self.runs, []
+        for run in runs:
+            run.add_to_receipt()
+            header, request = run.first.header, run.first.request
+            if run.holds_in(self.sessions.get((header.user_id, request.agent, request.session))):
+                self.runs.append(run)
+            else:
+                self.new += run.one_by_one()
+        self._place([*(run.first for run in self.runs), *self.new, *derived])
+        return self._write(derived, {row.header.id: row for own in rows.values() for row in own}, links)
 
     def _is_recounted(self, row: Stored) -> bool:
         return bool(self.recounted) and any(origin.chunk_id in self.recounted for _, origin in row.seen)
 
-    def _was_dropped(self, each: Incoming, hashes: set[int], dropped_quarters: set[int]) -> bool:
+    def _was_dropped(self, each: Incoming, hashes: Collection[int], dropped_quarters: set[int]) -> bool:
         """Retention leaves a dropped request's hashes pointing at the sum that now holds it."""
         seen, by_hash, rows = each.observation, self.linked.by_hash, self.linked.rows
         shared = hashes_of((name for name in names_of(seen) if name[0] != PERSONAL), 0)
@@ -137,22 +170,22 @@ class RequestUpdate:
             if each.tags:
                 header.tag_set_id = tag_sets[each.tags]
 
-    def _write(self, derived: list[Derived], stale: dict[bytes, Stored]) -> set[int]:
-        changed, links, with_new_origins = [], [], {}
+    def _write(self, derived: list[Derived], stale: dict[bytes, Stored], links: list[Link]) -> set[int]:
+        changed, with_new_origins = [], {}
         for each in derived:
-            header = each.header
-            row = stale.get(header.id)
-            if row and row.header == header and dict(row.seen).keys() == dict(each.seen).keys():
+            row = stale.get(each.header.id)
+            if row and row.header == each.header and dict(row.seen).keys() == dict(each.seen).keys():
                 if dict(row.seen) != dict(each.seen):
-                    with_new_origins[header.id] = pack(each.seen)
-                del stale[header.id]
-                continue
-            changed.append(Draft(header, each.request, pack(each.seen)))
-            hashes = each.hashes or hashes_of((name for o, _ in each.seen for name in names_of(o)), header.user_id)
-            links += [(hashed, header.id) for hashed in hashes]
-        self.linked.relink(stale, links)  # First, so that a writer that lost a race finds out early.
+                    with_new_origins[row.header.id] = pack_rest(*each.seen[0]) if row.has_rest else pack(each.seen)
+                del stale[row.header.id]
+            else:
+                changed.append(each)
+        links += [link for each in changed for link in each.links()]
+        with self.linked.relinking(stale, links):  # First, so that a writer that lost a race finds out early.
+            rows = [run.rows(self.writer) for run in self.runs] + self.writer.pack(changed + self.new)
         old = [row.header for row in stale.values()]
-        tables.replace_requests(old, changed, self.valuer)
+        self.writer.replace(old, rows)
         if with_new_origins:
-            tables.update_observed(with_new_origins)
-        return {pk for header in (*old, *(draft.header for draft in changed)) if (pk := header.session_id)}
+            update_observed(with_new_origins)
+        session_ids = {header.session_id for header in old} | {each.header.session_id for each in rows}
+        return set(filter(None, session_ids))

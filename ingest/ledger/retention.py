@@ -13,16 +13,16 @@ from django.db import connection
 from django.db.models import QuerySet
 
 from ingest.ledger import tables
+from ingest.ledger.bulk import id_array
 from ingest.ledger.jobs import STEP_REQUESTS
 from ingest.ledger.linked import LinkedRequests
 from ingest.ledger.lock import write_for
 from ingest.ledger.models import Request
-from ingest.ledger.rollups import AMOUNTS, KEY, QUARTER
+from ingest.ledger.rollups import AMOUNTS, QUARTER
 from ingest.ledger.valuation import Valuer
 from ingest.records import Counted
 
-_KEPT = f"""{KEY}, session_id, branch, token_id, is_unclaimed, reported_model, tier, speed, geo, counted, media,
-    billing, billing_basis, evidence, declared, no_plan_sign_in, client_usd_is_exact, purpose"""
+_KEPT = "user_id, former_user_id, place_id, tag_set_id, kind_id, session_id, branch, token_id, is_unclaimed"
 _SUMMED = (*AMOUNTS, "client_usd", "web_searches")
 SUM_UP = f"""
 WITH dropped AS (
@@ -49,7 +49,7 @@ def kept_since(months: int, now: datetime, zone: tzinfo) -> datetime:
 def drop_detail(before: datetime, seconds: float | None = None) -> bool:
     """Work for about so long at most. Returns whether it ran out of time."""
     started = time.monotonic()
-    old = Request.objects.filter(occurred_at__lt=before).exclude(observed=b"").exclude(counted=Counted.REMAINDER)
+    old = Request.objects.filter(occurred_at__lt=before).exclude(observed=b"").exclude(kind__counted=Counted.REMAINDER)
     left = old
     while rows := list(left.order_by("occurred_at").values_list("user_id", "pk", "occurred_at")[:STEP_REQUESTS]):
         by_person = defaultdict[int, list[UUID]](list)
@@ -66,11 +66,12 @@ def drop_detail(before: datetime, seconds: float | None = None) -> bool:
 def _sum_up(requests: QuerySet[Request]) -> None:
     ids = [pk.bytes for pk in requests.values_list("pk", flat=True)]
     linked = LinkedRequests(Valuer.current())
-    linked.load(set(), tables.with_ids(ids))
+    linked.load(set(), rows := tables.with_ids(ids))
     with connection.cursor() as cursor:
         # The trigger then notes no change, so the findings of those days stay too.
         cursor.execute("SET LOCAL spendweb.dropping_detail = 'on'")
-        cursor.execute(SUM_UP, [tables.id_array(ids)])
+        cursor.execute(SUM_UP, [id_array(ids)])
         sums = cursor.fetchall()
         cursor.execute("SET LOCAL spendweb.dropping_detail = 'off'")
-    linked.relink(ids, {(hashed, pk) for pk, dropped in sums for hashed, _ in linked.links_to(dropped)})
+    summed_in = {dropped: pk for pk, all_dropped in sums for dropped in all_dropped}
+    linked.relink(ids, {(hashed, summed_in[pk]) for hashed, pk in linked.links_to(ids) | linked.missing_links(rows)})

@@ -4,23 +4,27 @@ from datetime import datetime
 
 from django.db import connection
 
+from ingest.ledger.kinds import with_kind
 from ingest.ledger.lock import ledger_write
 from ingest.ledger.models import RollupZone
 from ingest.records import TOKEN_CLASSES
 
 PERSON_DAY_KEY = "user_id, former_user_id, place_id, col, priced_by, reason"
 KEY = f"{PERSON_DAY_KEY}, agent, provider, model, card_id, tag_set_id"
+MODEL_DAY_KEY = "user_id, former_user_id, col, priced_by, reason, agent, provider, model, card_id"
 AMOUNTS = ("requests", *TOKEN_CLASSES, "cost_usd", "list_value_usd")
 SUMS = ", ".join(f"coalesce(sum({name}), 0)" for name in AMOUNTS)
 QUARTER = "date_bin('15 minutes', occurred_at, timestamptz '2000-01-01 00:00Z')"
 ZONE = "coalesce((SELECT name FROM ledger_rollupzone), 'UTC')"
 DAY = f"(occurred_at AT TIME ZONE {ZONE})::date"
+REQUESTS = with_kind("ledger_request")
 QUARTER_HOURS = "ledger_quarterhourrollup"
 
 # Each rollup's key columns, and how a request gives them.
 ROLLUPS = {
     QUARTER_HOURS: (f"occurred_at, session_id, branch, {KEY}", f"{QUARTER}, session_id, branch, {KEY}"),
     "ledger_dayrollup": (f"day, {KEY}", f"{DAY}, {KEY}"),
+    "ledger_modeldayrollup": (f"day, {MODEL_DAY_KEY}", f"{DAY}, {MODEL_DAY_KEY}"),
     "ledger_persondayrollup": (f"day, valued, {PERSON_DAY_KEY}", f"{DAY}, card_id IS NOT NULL, {PERSON_DAY_KEY}"),
 }
 
@@ -29,7 +33,7 @@ def _columns(table: str) -> str:
     return f"{ROLLUPS[table][0]}, {', '.join(AMOUNTS)}, entries"
 
 
-def _summed(table: str, source: str = "ledger_request", entries: str = "count(*)") -> str:
+def _summed(table: str, source: str = REQUESTS, entries: str = "count(*)") -> str:
     key = ROLLUPS[table][1]
     return f"SELECT {key}, {SUMS}, {entries} FROM {source} GROUP BY {key}"
 
@@ -57,7 +61,7 @@ def set_zone(name: str) -> None:
 
 def rebuild() -> None:
     with ledger_write():
-        _refill(QUARTER_HOURS, "ledger_request", "count(*)")
+        _refill(QUARTER_HOURS, REQUESTS, "count(*)")
         _refill_days()
 
 
@@ -70,7 +74,7 @@ def refill_quarter_hours(user_id: int, start: datetime, end: datetime) -> int:
         cursor.execute(
             f"""WITH added AS (
                 INSERT INTO {QUARTER_HOURS} ({_columns(QUARTER_HOURS)})
-                {_summed(QUARTER_HOURS, f"ledger_request {where}")} RETURNING entries
+                {_summed(QUARTER_HOURS, f"{REQUESTS} {where}")} RETURNING entries
             ) SELECT coalesce(sum(entries), 0)::bigint FROM added""",
             values,
         )
@@ -92,7 +96,7 @@ def verify() -> dict[str, int]:
 
 
 def _refill_days() -> None:
-    for table in ("ledger_dayrollup", "ledger_persondayrollup"):
+    for table in ROLLUPS.keys() - {QUARTER_HOURS}:
         _refill(table, QUARTER_HOURS, "sum(entries)")
 
 

@@ -16,7 +16,10 @@ def is_shared(name: AgentKey) -> bool:
 
 
 def claim_sessions(chunks: list[ParsedChunk], sessions: Sessions, locked: set[int]) -> list[ParsedChunk]:
-    """Give a collector's stored sessions to their people. Returns the chunks, with a collector's split likewise."""
+    """Lock everyone who has a copy of these sessions, and give a collector's copies to their people.
+
+    Returns the chunks, with a collector's split likewise.
+    """
     mentioned = [(chunk, chunk.session_names()) for chunk in chunks]
     sessions.load(name for _, names in mentioned for name in names)
     shared = [(chunk, set(filter(is_shared, names))) for chunk, names in mentioned]
@@ -24,7 +27,7 @@ def claim_sessions(chunks: list[ParsedChunk], sessions: Sessions, locked: set[in
         reserve(f"session:{agent}:{key}" for agent, key in unseen)
         sessions.load(unseen, again=True)
 
-    while people := {copy.user_id for _, _, copy in _counterparts(shared, sessions)} - locked:
+    while people := {copy.user_id for name, copy in sessions.items() if is_shared(name[1:])} - locked:
         also_lock(people)
         locked |= people
         sessions.load({name for _, names in shared for name in names}, again=True)

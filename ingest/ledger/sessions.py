@@ -22,8 +22,9 @@ decode_facts = msgpack.Decoder(SessionFacts).decode
 
 UPSERT = """
 INSERT INTO ledger_agentsession
-    (user_id, agent, key, place_id, is_unclaimed, first_at, last_at, client_version, forked_from, parent, facts)
-SELECT * FROM unnest(%s::int8[], %s::text[], %s::text[], %s::int8[], %s::bool[], %s::timestamptz[],
+    (user_id, agent, key, place_id, is_unclaimed, has_count_joins, first_at, last_at, client_version, forked_from,
+     parent, facts)
+SELECT * FROM unnest(%s::int8[], %s::text[], %s::text[], %s::int8[], %s::bool[], %s::bool[], %s::timestamptz[],
                      %s::timestamptz[], %s::text[], %s::text[], %s::text[], %s::bytea[])
 ON CONFLICT (key, agent, user_id) DO UPDATE SET
     place_id = excluded.place_id, is_unclaimed = excluded.is_unclaimed, first_at = excluded.first_at,
@@ -70,6 +71,7 @@ class Sessions(dict[SessionName, Session]):
         self.changed: set[int] = set()
         self.moved: set[int] = set()  # Those with a new place, sign-in or owner, whose stored requests must follow.
         self.claimed: dict[int, int] = {}  # Those that took over a collector's requests, each with its owner.
+        self.with_count_joins: set[str] = set()  # By key. See `count_joins.py`.
         self._loaded: set[str] = set()
 
     def load(self, names: Iterable[AgentKey], *, again: bool = False) -> None:
@@ -82,11 +84,13 @@ class Sessions(dict[SessionName, Session]):
                 del self[session.user_id, *name]
         with connection.cursor() as cursor:
             cursor.execute(
-                """SELECT id, user_id, agent, key, place_id, is_unclaimed, facts FROM ledger_agentsession
-                WHERE key = ANY(%s) ORDER BY id""",
+                """SELECT id, user_id, agent, key, place_id, is_unclaimed, has_count_joins, facts
+                FROM ledger_agentsession WHERE key = ANY(%s) ORDER BY id""",
                 [list(keys)],
             )
-            for pk, user_id, agent, key, place_id, is_unclaimed, packed in cursor.fetchall():
+            for pk, user_id, agent, key, place_id, is_unclaimed, has_count_joins, packed in cursor.fetchall():
+                if has_count_joins:
+                    self.with_count_joins.add(key)
                 facts = decode_facts(packed) if packed else SessionFacts(agent, key)
                 self[user_id, agent, key] = session = Session(pk, user_id, place_id, facts, is_unclaimed, not packed)
                 self.copies[agent, key].append(session)
@@ -129,7 +133,8 @@ class Sessions(dict[SessionName, Session]):
         for name in names:
             session, facts = self[name], self[name].facts
             copies = (facts.first_at, facts.last_at, facts.client_version, facts.forked_from, facts.parent)
-            rows.append((*name, session.place_id, session.is_unclaimed, *copies, msgpack.encode(facts)))
+            flags = (session.is_unclaimed, facts.key in self.with_count_joins)
+            rows.append((*name, session.place_id, *flags, *copies, msgpack.encode(facts)))
         with connection.cursor() as cursor:
             cursor.execute(UPSERT, [list(column) for column in zip(*rows, strict=True)])
             for user_id, agent, key, pk in cursor.fetchall():

@@ -8,14 +8,16 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from ingest.ledger import tables
+from ingest.ledger.kinds import with_kind
 from ingest.ledger.lock import also_lock
 from ingest.ledger.models import RunningTotal
-from ingest.ledger.observed import Origin, pack
+from ingest.ledger.observed import Origin
 from ingest.ledger.parsed import ParsedChunk
 from ingest.ledger.remainders import cut_offs, model_family, quarter_of, remainders
 from ingest.ledger.rollups import QUARTER
 from ingest.ledger.sessions import Session, Sessions, evidence_of
-from ingest.ledger.tables import Draft, Header, Stored
+from ingest.ledger.storing import Draft, RowWriter, new_ids
+from ingest.ledger.tables import Header, Stored
 from ingest.ledger.tag_sets import tag_set_ids
 from ingest.ledger.valuation import Valuer
 from ingest.records import TOKEN_CLASSES, Billing, Channel, Observation, SessionTotal
@@ -52,7 +54,7 @@ _OF_SESSIONS = f"""SELECT session_id, occurred_at, provider, reported_model, sub
 ITEMISED = f"""
 SELECT session_id, min(occurred_at), provider, reported_model, max(subagent), max(purpose),
     {", ".join(f"sum({name})::bigint" for name in _COUNTS)}
-FROM ({_OF_SESSIONS.format(tables.COUNTED)} UNION ALL {_OF_SESSIONS.format(tables.EXCLUDED)}) requests
+FROM ({" UNION ALL ".join(_OF_SESSIONS.format(with_kind(table)) for table in (tables.COUNTED, tables.EXCLUDED))}) r
 GROUP BY session_id, provider, reported_model, subagent = '', purpose = '', {QUARTER},
     width_bucket(occurred_at, %(cut_offs)s::timestamptz[])
 """
@@ -161,7 +163,7 @@ def _replace_remainders(
     """A remainder keeps the id, voids and first declaration of the one for the same quarter hour and model."""
     by_place = {(r.header.session_id, quarter_of(r.occurred_at), model_family(r.reported_model)): r for r in rows}
     stale = {row.header.id: row.header for row in rows}
-    ids, tag_sets = tables.new_ids(), tag_set_ids({remainder.tags for _, remainder in left if remainder.tags})
+    ids, tag_sets = new_ids(), tag_set_ids({remainder.tags for _, remainder in left if remainder.tags})
     changed = []
     for session, remainder in left:
         row = by_place.get((session.id, quarter_of(remainder.occurred_at), model_family(remainder.model)))
@@ -181,5 +183,6 @@ def _replace_remainders(
         if row and (row.header, row.seen) == (header, seen):
             del stale[header.id]
         else:
-            changed.append(Draft(header, remainder, pack(seen)))
-    tables.replace_requests(list(stale.values()), changed, valuer)
+            changed.append(Draft(header, remainder, seen))
+    writer = RowWriter(valuer)
+    writer.replace(list(stale.values()), writer.pack(changed))

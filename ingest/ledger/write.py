@@ -1,9 +1,12 @@
 """Adds parsed chunks to the ledger. docs/architecture.md says what the order of arrival decides; nothing else does."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from ingest.ledger.observed import hashes_of
+from ingest.ledger.count_joins import add_needed_joins
+from ingest.ledger.hashes import hashes_of
+from ingest.ledger.new_requests import NewRequests
 from ingest.ledger.parsed import ParsedChunk
 from ingest.ledger.requests import RequestUpdate
 from ingest.ledger.session_claims import claim_sessions, is_shared
@@ -12,17 +15,19 @@ from ingest.ledger.tables import Stored
 from ingest.ledger.timeline import save_marks, save_windows
 from ingest.ledger.totals import refresh_remainders, save_totals
 from ingest.ledger.valuation import Valuer
-from ingest.records import Observation, SessionFacts
+from ingest.records import SessionFacts
 
 
-def write(chunks: list[ParsedChunk]) -> None:
+def write(chunks: list[ParsedChunk], new: NewRequests | None = None) -> None:
     """Call it inside `write_for` with the chunks' people. Each chunk's counts then say what became of it."""
     valuer, locked = Valuer.current(), {chunk.user_id for chunk in chunks}
     for batch in _without_rivals(chunks):
         sessions = Sessions()
         batch = claim_sessions(batch, sessions, locked)
+        add_needed_joins(batch, sessions, valuer)
         update = RequestUpdate(sessions, valuer, locked)
-        update.match(batch)
+        if not (new and update.accept(new, batch)):
+            update.match(batch)
         _learn_sessions(batch, update, sessions)
         touched = update.save()
         refresh_remainders(touched | sessions.changed, save_totals(batch, sessions), valuer, locked)
@@ -38,13 +43,15 @@ def derive_again(rows: Iterable[Stored], locked: set[int]) -> None:
 
 def _learn_sessions(chunks: list[ParsedChunk], update: RequestUpdate, sessions: Sessions) -> None:
     """From what the chunks say of their sessions, and from the requests that name one."""
-    requests: list[tuple[int, Observation]] = [(e.user_id, e.observation) for e in (*update.lone, *update.contested)]
+    requests = [(each.user_id, each.observation) for each in update.contested]
+    requests += [(each.header.user_id, observation) for each in update.new for observation, _ in each.seen]
+    requests += [(run.first.header.user_id, observation) for run in update.runs for observation in run.ends()]
     requests += [(row.owner_id, observation) for row in update.claimed for observation, _ in row.seen]
-    times: dict[SessionName, list[datetime]] = {}
+    times = defaultdict[SessionName, list[datetime]](list)
     projects = set()
     for user_id, request in requests:
         if request.session:
-            times.setdefault((user_id, request.agent, request.session), []).append(request.occurred_at)
+            times[user_id, request.agent, request.session].append(request.occurred_at)
             if request.project:
                 projects.add((user_id, request.agent, request.session, request.project))
     news = [(chunk.user_id, facts) for chunk in chunks for facts in chunk.sessions]

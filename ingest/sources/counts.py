@@ -3,6 +3,8 @@
 from ingest.records import Counted
 from ingest.sources.parts import Part
 
+_PROVIDER = Counted.PROVIDER  # Reading an enum's member is slow.
+
 
 def zeros_omitted(part: Part) -> bool:
     """Version 1 of the first six agents left out counts of 0, so an absent count in such a part is not unknown."""
@@ -15,7 +17,7 @@ def how_counted(prompt: int | None, output: int | None, tokens: int, zeros_omitt
     A null or absent count is unknown. Agents write zeros for a call that failed before it used anything.
     """
     if zeros_omitted or (prompt is not None and output is not None):
-        return Counted.PROVIDER if tokens else None
+        return _PROVIDER if tokens else None
     return Counted.INCOMPLETE if tokens else Counted.MISSING
 
 

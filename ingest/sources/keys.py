@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 
+RESPONSE, REQUEST = ISSUED = "response:", "request:"  # The ids that a provider issues.
 PERSONAL = "~"
 USAGE_RECORD = f"{PERSONAL}usage:"
 COLLECTED = "collected:"  # Stands beside a personal key that a collector sent.
@@ -14,7 +15,7 @@ _LONGEST_REUSED_ID = len("chatcmpl-999")
 
 def response(response_id: str) -> str:
     """The id in a provider's reply, such as msg_…, resp_… or chatcmpl-…."""
-    return f"response:{response_id}"
+    return RESPONSE + response_id
 
 
 def response_of_any_server(response_id: str, prompt: int, output: int) -> str:
@@ -26,7 +27,7 @@ def response_of_any_server(response_id: str, prompt: int, output: int) -> str:
 
 def request(request_id: str) -> str:
     """The id in a provider's request-id header."""
-    return f"request:{request_id}"
+    return REQUEST + request_id
 
 
 def in_session(agent: str, session: str, *parts: object) -> str:

@@ -4,26 +4,30 @@ import struct
 import threading
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
+from typing import NamedTuple
 
 from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
 from django.db.models import F
 from msgspec import json
 from psycopg import errors
 
+from ingest.ledger.hashes import hashes_of
 from ingest.ledger.jobs import describe
 from ingest.ledger.lock import write_for
-from ingest.ledger.observed import hashes_of
+from ingest.ledger.new_requests import NewRequests, guess_new
 from ingest.ledger.parsed import ParsedChunk
 from ingest.ledger.write import write
-from ingest.uploads.claim import Claim, Waiting
+from ingest.uploads.claim import LARGE_BYTES, Claim, Waiting
 from ingest.uploads.models import State, UploadChunk
 from ingest.uploads.parse import parse
 from ingest.uploads.people import follow_up
 
 MAX_ATTEMPTS = 8
 UNSTORABLE = "too long or too large to store"
+
 
 FINISH = """
 UPDATE uploads_uploadchunk c SET state = 'done', new = r.new, updated = r.updated, duplicate = r.duplicate,
@@ -35,6 +39,12 @@ FROM unnest(%s::int8[], %s::int[], %s::int[], %s::int[], %s::int[], %s::int[], %
     r (id, new, updated, duplicate, someone_elses, conflicts, held, unknown_counts, skipped, links)
 WHERE c.id = r.id
 """
+
+
+class ReadChunk(NamedTuple):
+    parsed: ParsedChunk
+    skipped: Counter[str]
+    new: NewRequests | None = None
 
 
 class _Worker(threading.local):
@@ -62,6 +72,7 @@ def digest_batch() -> list[int]:
     claim = Claim()
     try:
         claim.take(prefer_large=not _worker.took_large)
+        read_ahead = {} if claim.chunks else _read_ahead(claim)
         _worker.took_large = claim.is_large
         if claim.chunks and claim.chunks[0].attempts >= MAX_ATTEMPTS:
             _set_aside(claim.chunks[0], f"The worker stopped while counting it, {MAX_ATTEMPTS} times.")
@@ -70,19 +81,19 @@ def digest_batch() -> list[int]:
             ids = [chunk.id for chunk in claim.chunks]
             UploadChunk.objects.filter(pk__in=ids).update(attempts=F("attempts") + 1)
             _worker.interrupted = ids
-            _digest_or_split(claim.chunks, claim.release)
+            _digest_or_split(claim.chunks, claim.release_people, read_ahead)
             _worker.interrupted = []
     finally:
         claim.release()
     return [chunk.size for chunk in claim.chunks]
 
 
-def write_what_fits(parsed: ParsedChunk, skipped: Counter[str]) -> None:
+def write_what_fits(parsed: ParsedChunk, skipped: Counter[str], new: NewRequests | None = None) -> None:
     """A record that Postgres cannot store costs only itself: the rest of its chunk is found by halving."""
     counts = asdict(parsed.counts)
     try:
         with transaction.atomic():
-            write([parsed])
+            write([parsed], new)
     except DatabaseError as error:
         if not _is_fault_of_data(error):
             raise
@@ -99,7 +110,7 @@ def write_what_fits(parsed: ParsedChunk, skipped: Counter[str]) -> None:
 
 def packed_hashes(parsed: ParsedChunk) -> bytes:
     """A request is found by any of its keys, so one is kept for each."""
-    hashes = hashes_of((each.observation.keys[0] for each in parsed.incoming), parsed.user_id)
+    hashes = hashes_of([each.observation.keys[0] for each in parsed.incoming], parsed.user_id)
     return struct.pack(f">{len(hashes)}q", *hashes)
 
 
@@ -112,33 +123,52 @@ def is_outage(error: Exception) -> bool:
     return isinstance(error, OperationalError | InterfaceError) and not _is_fault_of_data(error)
 
 
-def _digest_or_split(chunks: list[Waiting], release_claim: Callable[[], None]) -> None:
+def _read_ahead(claim: Claim) -> dict[int, ReadChunk]:
+    """One person's chunks are written one at a time. So a worker with nothing else to do prepares the next one."""
+    results = {}
+    if reserved := claim.reserve_next():
+        for chunk in UploadChunk.objects.filter(pk=reserved.id):
+            with suppress(Exception):  # It fails again in its turn, and is then set aside.
+                results[chunk.pk] = _read(chunk)
+        claim.take_in_turn(reserved)
+    return results
+
+
+def _read(chunk: UploadChunk) -> ReadChunk:
+    parsed, skipped = parse(chunk)
+    return ReadChunk(parsed, skipped, guess_new(parsed) if chunk.size >= LARGE_BYTES else None)
+
+
+def _digest_or_split(chunks: list[Waiting], release_claim: Callable[[], None], ahead: dict[int, ReadChunk]) -> None:
     try:
-        write_for({chunk.user_id for chunk in chunks}, partial(_digest, chunks, release_claim))
+        write_for({chunk.user_id for chunk in chunks}, partial(_digest, chunks, release_claim, ahead))
     except Exception as error:
         if is_outage(error):
             raise  # The sweep brings the chunks back.
         if len(chunks) == 1:
             _set_aside(chunks[0], describe(error))
         else:
-            _digest_or_split(chunks[: len(chunks) // 2], release_claim)
-            _digest_or_split(chunks[len(chunks) // 2 :], release_claim)
+            _digest_or_split(chunks[: len(chunks) // 2], release_claim, {})
+            _digest_or_split(chunks[len(chunks) // 2 :], release_claim, {})
 
 
-def _digest(claimed: list[Waiting], release_claim: Callable[[], None]) -> None:
+def _digest(claimed: list[Waiting], release_claim: Callable[[], None], ahead: dict[int, ReadChunk]) -> None:
     release_claim()  # The transaction holds the same locks now, and gives them up if it has to start again.
     owners = {chunk.id: chunk.user_id for chunk in claimed}
     waiting = UploadChunk.objects.filter(pk__in=owners, state=State.WAITING).order_by("pk")
-    results = [parse(chunk) for chunk in waiting if chunk.user_id == owners[chunk.pk]]
+    ready = dict(ahead)
+    ahead.clear()  # Writing changes it, so another try must start afresh.
+    chunks = waiting.defer("body") if ready.keys() == owners.keys() else waiting
+    results = [ready.get(c.pk) or _read(c) for c in chunks if c.user_id == owners[c.pk]]
     if not results:
         return
     if len(results) == 1:
         write_what_fits(*results[0])
     else:
-        write([parsed for parsed, _ in results])
+        write([each.parsed for each in results])
     rows = [
         (parsed.chunk_id, *vars(parsed.counts).values(), json.encode(skipped).decode(), packed_hashes(parsed))
-        for parsed, skipped in results
+        for parsed, skipped, _ in results
     ]
     with connection.cursor() as cursor:
         cursor.execute(FINISH, [list(column) for column in zip(*rows, strict=True)])

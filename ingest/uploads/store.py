@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ingest.sources.parts import Part, Skipped
 from ingest.uploads.models import State, Upload, UploadChunk
 
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2 * 2**20
 SPOOLED_BYTES = 4 * 2**20
 MAX_NAME = 200
 PURGE_BATCH = 5000

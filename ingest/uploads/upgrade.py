@@ -10,7 +10,7 @@ from ingest.ledger import projects, tables
 from ingest.ledger.jobs import STEP_REQUESTS, advance
 from ingest.ledger.lock import ledger_write, lock_people, write_for
 from ingest.ledger.models import AgentSession, Job, PersonDayRollup, Project, QuarterHourRollup, Request, RunningTotal
-from ingest.ledger.rollups import refill_quarter_hours
+from ingest.ledger.rollups import REQUESTS, refill_quarter_hours
 from ingest.ledger.totals import refresh_remainders
 from ingest.ledger.valuation import Valuer
 from ingest.ledger.write import derive_again
@@ -27,8 +27,8 @@ SELECT u.id FROM accounts_user u JOIN accounts_token t ON t.user_id = u.id
 GROUP BY u.id HAVING bool_and(t.is_collector) OR (u.is_bot AND bool_or(t.is_collector))
 """
 # Their observations are still uncompressed, and name both kinds of billing.
-CANCELLED = """
-SELECT uuid_send(id) FROM ledger_request WHERE user_id = %s AND occurred_at >= %s AND occurred_at < %s
+CANCELLED = f"""
+SELECT uuid_send(id) FROM {REQUESTS} WHERE user_id = %s AND occurred_at >= %s AND occurred_at < %s
     AND declared = 'unknown' AND position('metered' IN observed) > 0 AND position('subscription' IN observed) > 0
 """
 

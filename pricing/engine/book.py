@@ -63,12 +63,11 @@ class Book:
                 case Discount():
                     self._discounts[row.provider].append(row)
         # No row starts or ends inside an era, so one choice serves all of an era's like requests.
-        self._eras = [_BEFORE_ALL, *sorted(changes)]
-        self._era_ends = [start.timestamp() for start in self._eras[1:]]
+        self._eras = [_BEFORE_ALL, *sorted(change.astimezone(UTC) for change in changes)]
         self._chosen = lru_cache(maxsize=20_000)(self._choose)
 
     def tariff(self, provider: str, model: str, at: datetime, tier: str = "", speed: str = "", geo: str = "") -> Tariff:
-        return self._chosen(provider, model, tier, speed, geo, bisect_right(self._era_ends, at.timestamp()))
+        return self._chosen(provider, model, tier, speed, geo, bisect_right(self._eras, at) - 1)
 
     def price(
         self, provider: str, model: str, at: datetime, counts: Counts, tier: str = "", speed: str = "", geo: str = ""

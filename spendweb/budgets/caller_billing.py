@@ -37,5 +37,5 @@ def billing_of(user_id: int, session_ids: list[int], agent: str, declared: str, 
 
 def _latest(requests: QuerySet[Request]) -> Request | None:
     """Of several at one instant, one that is not on a subscription decides."""
-    newest = requests.filter(requests__gt=0).only("occurred_at", "billing").order_by("-occurred_at")[:5]
+    newest = requests.filter(requests__gt=0).only("occurred_at").order_by("-occurred_at")[:5]
     return max(newest, key=lambda request: (request.occurred_at, request.billing != SUBSCRIPTION), default=None)

@@ -4,6 +4,7 @@ A frozen server keeps its sockets open, so neither TCP nor `statement_timeout` e
 end slow reports too. So a call that has heard nothing for a while checks whether the server still takes connections.
 """
 
+import select
 import threading
 import time
 from typing import Any, TypeVar
@@ -11,10 +12,12 @@ from typing import Any, TypeVar
 import psycopg
 from django.db.backends.postgresql import base
 from psycopg.abc import PQGen
+from psycopg.pq import TransactionStatus
 from psycopg.waiting import Ready
 
 QUIET_SECONDS = 2  # Silence before a call checks on the server, and how long the result of a check is kept.
 CONNECT_SECONDS = 4
+JUST_USED_SECONDS = 1
 
 Result = TypeVar("Result")
 
@@ -60,6 +63,7 @@ def _is_silent(parameters: dict[str, Any]) -> bool:
 class Connection(psycopg.Connection):
     server: Server
     parameters: dict[str, Any]
+    used_at = float("-inf")
 
     def wait(self, gen: PQGen[Result], *args: Any, **kwargs: Any) -> Result:
         return super().wait(self._watched(gen), *args, **kwargs)
@@ -79,6 +83,7 @@ class Connection(psycopg.Connection):
                     self._give_up_if_silent()
                 wanted = call.send(ready)
         except StopIteration as done:
+            self.used_at = heard_at
             return done.value
 
     def _give_up_if_silent(self) -> None:
@@ -96,3 +101,14 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def get_new_connection(self, conn_params: dict[str, Any]) -> Connection:
         self.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
         return _servers.setdefault(self.alias, Server()).connect(conn_params)
+
+    def is_usable(self) -> bool:
+        """Django asks before each request. A connection in steady use needs no query, as Postgres says when it ends."""
+        used = self.connection
+        is_idle = used and used.info.transaction_status == TransactionStatus.IDLE
+        if is_idle and time.monotonic() - used.used_at < JUST_USED_SECONDS:
+            poll = select.poll()
+            poll.register(used.fileno(), select.POLLIN)
+            if not poll.poll(0):
+                return True
+        return super().is_usable()

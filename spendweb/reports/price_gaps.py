@@ -14,6 +14,7 @@ from spendweb.visibility import Viewer
 
 TOLERANCE = Decimal("0.03")
 _TOKENS = F("input") + F("cache_read") + F("cache_write") + F("cache_write_long") + F("output")
+_NAMES: tuple[str, ...] = ("provider", "model", "agent")
 _WANTS_A_RATE = Q(card_id=None) & ~Q(reason=Reason.MISSING) & ~Q(priced_by=PricedBy.EXACT)
 
 
@@ -33,8 +34,9 @@ class Unrated:
 
     def first_request(self, viewer: Viewer) -> Request | None:
         since = midnight(self.first_day, viewer.zone) - timedelta(days=1)
-        requests = Request.objects.filter(_WANTS_A_RATE, provider=self.provider, model=self.model)
-        return requests.filter(occurred_at__gte=since).exclude(counted=Counted.MISSING).order_by("occurred_at").first()
+        requests = Request.objects.filter(_WANTS_A_RATE, kind__provider=self.provider, kind__model=self.model)
+        counted = requests.filter(occurred_at__gte=since).exclude(kind__counted=Counted.MISSING)
+        return counted.order_by("occurred_at").first()
 
 
 def shows_figures(viewer: Viewer) -> bool:
@@ -83,13 +85,12 @@ class Disagreement:
 
 def disagreements(viewer: Viewer, since: datetime) -> list[Disagreement]:
     """Over the requests that have final counts, a price and a cost of their own. The largest difference first."""
+    priced = Request.objects.filter(kind__card_id__isnull=False, kind__counted=Counted.PROVIDER)
     groups = (
-        Request.objects.filter(
-            occurred_at__gte=since, client_usd__gt=0, card_id__isnull=False, counted=Counted.PROVIDER
-        )
-        .values("provider", "model", "agent", billed=F("client_usd_is_exact"))
+        priced.filter(occurred_at__gte=since, client_usd__gt=0)
+        .values(*_NAMES, billed=F("client_usd_is_exact"))
         .annotate(requests_count=Count("*"), theirs_usd=Sum("client_usd"), ours_usd=Sum("list_value_usd"))
-        .order_by("provider", "model", "agent")
+        .order_by(*_NAMES)
     )
     rows = [row for group in groups if (row := Disagreement(**group)).share is None or abs(row.share) > TOLERANCE]
     return sorted(rows, key=lambda row: -abs(row.theirs_usd - row.ours_usd)) if shows_figures(viewer) else rows

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from ingest.ledger.rollups import AMOUNTS, KEY, rollup_zone
+from ingest.ledger.rollups import AMOUNTS, KEY, REQUESTS, rollup_zone
 from ingest.records import TOKEN_CLASSES
 from spendweb.reports.dimensions import Detail
 from spendweb.reports.figures import Figures
@@ -136,9 +136,15 @@ def _table_of_days(query: ReportQuery, detail: Detail, home_zone: ZoneInfo) -> s
     if detail > Detail.MODEL_DAY or not query.covers_whole_days(home_zone) or home_zone.key != rollup_zone():
         return None
     if detail == Detail.MODEL_DAY:
-        return "SELECT * FROM ledger_dayrollup"
+        table = "ledger_dayrollup" if _reads(query, "place_id", "tag_set_id") else "ledger_modeldayrollup"
+        return f"SELECT * FROM {table}"
     # The sums ask only whether there is a price.
     return "SELECT *, CASE WHEN valued THEN 0 END AS card_id FROM ledger_persondayrollup"
+
+
+def _reads(query: ReportQuery, *columns: str) -> bool:
+    texts = [text for each in query.dimensions for text in (each.sql, *each.joins)]
+    return any(f"u.{column}" in text for column in columns for text in texts)
 
 
 def _stretches(query: ReportQuery, detail: Detail) -> list[tuple[str, datetime, datetime]]:
@@ -147,18 +153,18 @@ def _stretches(query: ReportQuery, detail: Detail) -> list[tuple[str, datetime, 
     origin = datetime(2000, 1, 1, tzinfo=UTC)
     inner_start, inner_end = start + (origin - start) % QUARTER_HOUR, end - (end - origin) % QUARTER_HOUR
     if inner_start >= inner_end or detail == Detail.REQUEST:
-        return [("ledger_request", start, end)]
+        return [(REQUESTS, start, end)]
     stretches = [
-        ("ledger_request", start, inner_start),
+        (REQUESTS, start, inner_start),
         ("ledger_quarterhourrollup", inner_start, inner_end),
-        ("ledger_request", inner_end, end),
+        (REQUESTS, inner_end, end),
     ]
     return [stretch for stretch in stretches if stretch[1] < stretch[2]]
 
 
 def _day_column(name: str, query: ReportQuery, zone: ZoneInfo, parameters: Parameters) -> str:
     """Python supplies the midnights, because Postgres lacks some zones and reads others as fixed offsets."""
-    if not any(f"u.{name}" in text for each in query.dimensions for text in (each.sql, *each.joins)):
+    if not _reads(query, name):
         return f"NULL::date AS {name}"
     first, last = (at.astimezone(zone).date().toordinal() for at in (query.start, query.end))
     parameters[f"{name}_zero"] = date.fromordinal(first - 1)

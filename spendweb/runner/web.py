@@ -26,7 +26,10 @@ control_socket_disable = True
 
 def on_starting(_server: object) -> None:
     """Load every view before forking: the processes share that memory, and no first request waits for it."""
-    importlib.import_module("spendweb.urls")
+    from django.urls import reverse
+
+    reverse("healthz")
+    importlib.import_module("kombu.transport.redis")  # Celery loads it for its first message.
     gc.freeze()
     gc.set_threshold(50_000)  # A long report makes thousands of rows, and no cycles to collect among them.
 

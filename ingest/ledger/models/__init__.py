@@ -2,11 +2,11 @@
 
 from ingest.ledger.models.fields import Column, PricedBy, Reason, reason_choices
 from ingest.ledger.models.jobs import Job, JobItem, LedgerChange, Void
+from ingest.ledger.models.kinds import KIND_FIELDS, RequestKind
 from ingest.ledger.models.projects import FormerName, Place, Project, ProjectRule
 from ingest.ledger.models.requests import (
     Amounts,
     ExcludedRequest,
-    Figures,
     Link,
     PersonMerge,
     Request,
@@ -14,10 +14,19 @@ from ingest.ledger.models.requests import (
     RequestKey,
     TagSet,
 )
-from ingest.ledger.models.rollups import DayRollup, PersonDayRollup, QuarterHourRollup, Rollup, RollupZone
+from ingest.ledger.models.rollups import (
+    DayRollup,
+    Figures,
+    ModelDayRollup,
+    PersonDayRollup,
+    QuarterHourRollup,
+    Rollup,
+    RollupZone,
+)
 from ingest.ledger.models.sessions import AgentSession, PlanWindow, RunningTotal, SessionMark
 
 __all__ = [
+    "KIND_FIELDS",
     "AgentSession",
     "Amounts",
     "Column",
@@ -29,6 +38,7 @@ __all__ = [
     "JobItem",
     "LedgerChange",
     "Link",
+    "ModelDayRollup",
     "PersonDayRollup",
     "PersonMerge",
     "Place",
@@ -41,6 +51,7 @@ __all__ = [
     "Request",
     "RequestColumns",
     "RequestKey",
+    "RequestKind",
     "Rollup",
     "RollupZone",
     "RunningTotal",

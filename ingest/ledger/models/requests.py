@@ -1,22 +1,22 @@
 """Requests, and the keys by which they are found."""
 
+from typing import ClassVar, Self, TypeVar
+
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
-from ingest.ledger.models.fields import Column, PricedBy, reason_choices, unchecked_reference, usd_field
+from ingest.ledger.models.fields import unchecked_reference, usd_field
+from ingest.ledger.models.kinds import KIND_FIELDS
 from ingest.records import TOKEN_CLASSES
+
+Row = TypeVar("Row", bound=models.Model)
 
 
 class Amounts(models.Model):
     """The columns that a request and its rollups share, so that one report query can read any of them."""
 
     user = unchecked_reference(settings.AUTH_USER_MODEL)
-    place = unchecked_reference("ledger.Place", null=True)
-    column = models.TextField(choices=Column, db_column="col")
-    priced_by = models.TextField(choices=PricedBy)
-    reason = models.TextField(choices=reason_choices)
-
     requests = models.BigIntegerField()  # 0 for a session's remainder, which is no request.
     input = models.BigIntegerField()
     cache_read = models.BigIntegerField()
@@ -33,16 +33,6 @@ class Amounts(models.Model):
     @property
     def tokens(self) -> int:
         return sum(getattr(self, name) for name in TOKEN_CLASSES)
-
-
-class Figures(Amounts):
-    agent = models.TextField()
-    provider = models.TextField()
-    model = models.TextField()  # The price book's name, where it knows the model.
-    card_id = models.BigIntegerField(null=True)  # Set exactly where there is a list value.
-
-    class Meta:
-        abstract = True
 
 
 class TagSet(models.Model):
@@ -68,35 +58,47 @@ class PersonMerge(models.Model):
         return f"{self.former_id} into {self.into_id}"
 
 
-class RequestColumns(Figures):
+class WithKind(models.Manager[Row]):
+    """Gives each request the fields of its kind, to read and to filter by."""
+
+    def get_queryset(self) -> models.QuerySet[Row]:
+        return super().get_queryset().annotate(**{name: models.F(f"kind__{name}") for name in KIND_FIELDS})
+
+
+class RequestColumns(Amounts):
     id = models.UUIDField(primary_key=True)  # It stays the same whatever is learnt about the request later.
     occurred_at = models.DateTimeField(db_index=True)
+    place = unchecked_reference("ledger.Place", null=True)
+    kind = unchecked_reference("ledger.RequestKind")
     session = unchecked_reference("ledger.AgentSession", null=True)
     # Whose usage it was before two people were merged. That person's teams, cost centres and seats apply to it.
     former_user = unchecked_reference(settings.AUTH_USER_MODEL, null=True)
     tag_set = unchecked_reference("ledger.TagSet", null=True)
     token_id = models.IntegerField(null=True)  # The access token that first sent it.
     is_unclaimed = models.BooleanField(db_default=False)  # A collector sent it without naming a person.
-    reported_model = models.TextField()
-    tier = models.TextField()
-    speed = models.TextField()
-    geo = models.TextField()
     web_searches = models.IntegerField()
-    counted = models.TextField()
     summed = models.BooleanField(db_default=False)
-    media = models.BooleanField(db_default=False)
-    billing = models.TextField()
-    billing_basis = models.TextField()  # Which step of the precedence decided `billing`.
-    evidence = models.TextField()  # The request's own, else its file's, else its session's.
-    declared = models.TextField()  # The first declaration of billing that arrived with it.
-    no_plan_sign_in = models.BooleanField()
     client_usd = usd_field(null=True)
-    client_usd_is_exact = models.BooleanField()
     branch = models.TextField()
     subagent = models.TextField()
-    purpose = models.TextField()
     duration_ms = models.BigIntegerField(null=True)
     observed = models.BinaryField()  # What each channel saw; see `observed.py`. Empty in a sum that retention left.
+
+    objects: ClassVar[WithKind[Self]] = WithKind()
+    # The manager adds these, and the other fields of the kind.
+    column: str
+    priced_by: str
+    reason: str
+    provider: str
+    model: str
+    reported_model: str
+    tier: str
+    speed: str
+    geo: str
+    counted: str
+    billing: str
+    billing_basis: str
+    client_usd_is_exact: bool
 
     class Meta:
         abstract = True

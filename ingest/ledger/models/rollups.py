@@ -4,7 +4,15 @@ from django.conf import settings
 from django.db import models
 
 from ingest.ledger.models.fields import hash_of, unchecked_reference
-from ingest.ledger.models.requests import Amounts, Figures
+from ingest.ledger.models.kinds import CostType, ModelAndPrice
+from ingest.ledger.models.requests import Amounts
+
+
+class Figures(ModelAndPrice, Amounts):
+    place = unchecked_reference("ledger.Place", null=True)
+
+    class Meta:
+        abstract = True
 
 
 class Rollup(models.Model):
@@ -19,6 +27,7 @@ class Rollup(models.Model):
 
 _PERSON_DAY_KEY = ("former_user", "place", "column", "priced_by", "reason")
 _DAY_KEY = (*_PERSON_DAY_KEY, "agent", "provider", "model", "card_id", "tag_set")
+_MODEL_DAY_KEY = tuple(name for name in _DAY_KEY if name not in ("place", "tag_set"))
 
 
 class QuarterHourRollup(Figures, Rollup):
@@ -58,10 +67,11 @@ class DayRollup(Figures, Rollup):
         return str(self.day)
 
 
-class PersonDayRollup(Amounts, Rollup):
+class PersonDayRollup(CostType, Amounts, Rollup):
     """The day rollup without agents, models and tags. It is several times smaller, which every budget check needs."""
 
     day = models.DateField()
+    place = unchecked_reference("ledger.Place", null=True)
     valued = models.BooleanField()  # Whether it has a list value.
 
     class Meta:
@@ -74,8 +84,21 @@ class PersonDayRollup(Amounts, Rollup):
         return str(self.day)
 
 
+class ModelDayRollup(ModelAndPrice, Amounts, Rollup):
+    """The day rollup without projects and tags, for long reports by model."""
+
+    day = models.DateField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("user", "day", hash_of(*_MODEL_DAY_KEY), name="model_day_once")]
+        indexes = [models.Index(fields=["day"], name="model_day_day")]
+
+    def __str__(self) -> str:
+        return str(self.day)
+
+
 class RollupZone(models.Model):
-    """At most one row: the time zone of the two rollups by day, UTC where there is none."""
+    """At most one row: the time zone of the rollups by day, UTC where there is none."""
 
     name = models.TextField()
 

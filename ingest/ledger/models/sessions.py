@@ -18,6 +18,7 @@ class AgentSession(models.Model):
     parent = models.TextField(default="")
     facts = models.BinaryField()  # The merged SessionFacts, which the columns above copy. Empty once erased.
     is_unclaimed = models.BooleanField(db_default=False)  # A collector sent it without naming a person.
+    has_count_joins = models.BooleanField(db_default=True)  # See `count_joins.py`.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["key", "agent", "user"], name="session_once")]

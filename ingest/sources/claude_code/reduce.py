@@ -3,38 +3,31 @@
 from collections.abc import Hashable, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import UNSET, Meta, Raw, UnsetType
+from msgspec import UNSET, Raw, UnsetType
 
 from ingest.sources.batching import PART_ROWS, PartHeader, in_parts
 from ingest.sources.claude_code.identity import AGENT
 from ingest.sources.claude_code.iterations import billed_separately
-from ingest.sources.claude_code.rows import VERSION, Context, Fields, Message, Row, ToolResult, Usage
+from ingest.sources.claude_code.rows import (
+    VERSION,
+    Context,
+    Fields,
+    Message,
+    Row,
+    ToolResult,
+    Unchecked,
+    UncheckedMessage,
+    UncheckedUsage,
+    Usage,
+)
 from ingest.sources.decoding import RowReader
 from ingest.sources.format_checks import CountFields, check_version
 from ingest.sources.parts import Part, Skipped
 from ingest.sources.values import Allowed, Branch, Folder, Id, Model, Word, fitting, pattern_of
 
 NEWEST_MAJOR_VERSION = 2
-
-
-# A reply is written once for each block, and checking its text on every row would take a fifth of the time.
-# These types therefore take any short text, and `_checked` applies the allow-list's types once for each reply.
-Unchecked = Annotated[str, Meta(max_length=600)]
-
-
-class UncheckedUsage(Usage):
-    service_tier: Unchecked | None = None
-    speed: Unchecked | None = None
-    inference_geo: Unchecked | None = None
-
-
-class UncheckedMessage(Message):
-    id: Unchecked | None = None
-    model: Unchecked = ""
-    stop_reason: Unchecked | None = None
-    usage: UncheckedUsage | None = None
 
 
 class Nested(Fields):

@@ -3,6 +3,8 @@
 An id that Anthropic issued is enough. A relay's id is not, because some relays give every reply the same one.
 """
 
+from collections.abc import Sequence
+
 from ingest.sources import keys
 from ingest.sources.claude_code.identity import AGENT, join
 from ingest.sources.claude_code.rows import Context, Message, Row
@@ -15,7 +17,7 @@ _CLOUD_ID_STARTS = ("msg_bdrk_01", "msg_vrtx_01")
 
 
 class RequestKeys:
-    def __init__(self, rows: list[Row]) -> None:
+    def __init__(self, rows: Sequence[Row]) -> None:
         self._reused = _reused_ids(rows)
         self._replaced: set[tuple[str, str]] = set()
         self._unfinished: dict[tuple[str, str, str], tuple[Keys, Keys]] = {}
@@ -65,7 +67,7 @@ def _is_anthropics(message_id: str, request_id: str) -> bool:
     return len(message_id) > _ID_LENGTH and message_id.startswith(_CLOUD_ID_STARTS)
 
 
-def _reused_ids(rows: list[Row]) -> set[str]:
+def _reused_ids(rows: Sequence[Row]) -> set[str]:
     """The message ids that one agent got for more than one request."""
     reused: set[str] = set()
     message_ids = [row.message.id for row in rows if row.message]

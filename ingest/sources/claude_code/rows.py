@@ -115,3 +115,26 @@ class Row(Fields):
     session_id: Id = ""
     tool_use_result: ToolResult | None = None
     cut: bool = False  # The reply's stream broke off, so its output count is the opening one.
+
+
+# Checking a reply's text takes as long as decoding it. These types take any short text, for where it is checked
+# elsewhere: the reducer checks each reply once and not each of its rows, and stored rows have passed the allow-list.
+Unchecked = Annotated[str, Meta(max_length=600)]
+
+
+class UncheckedUsage(Usage):
+    service_tier: Unchecked | None = None
+    speed: Unchecked | None = None
+    inference_geo: Unchecked | None = None
+
+
+class UncheckedMessage(Message):
+    id: Unchecked | None = None
+    model: Unchecked = ""
+    stop_reason: Unchecked | None = None
+    usage: UncheckedUsage | None = None
+
+
+class StoredRow(Row):
+    request_id: Unchecked | None = None
+    message: UncheckedMessage | None = None

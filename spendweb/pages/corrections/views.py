@@ -65,8 +65,9 @@ def accept_held(request: HttpRequest) -> HttpResponse:
 def held(request: HttpRequest) -> HttpResponse:
     viewer = viewer_of(request)
     visible = held_requests().filter(viewer.owners())
-    groups = visible.values("user__email", "user__is_erased", "agent", "model", day=TruncDate("occurred_at"))
-    summed = groups.annotate(count=Count("pk"), total=Sum(TOKENS)).order_by("-day", "user__email", "agent", "model")
+    names = ["user__email", "user__is_erased", "agent", "model"]
+    groups = visible.values(*names, day=TruncDate("occurred_at"))
+    summed = groups.annotate(count=Count("pk"), total=Sum(TOKENS)).order_by("-day", *names)
     page = Paginator(summed, PAGE_SIZE).get_page(request.GET.get("page"))
     context = {
         "page": page,

@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from ingest.ledger.models import Column, Place, PricedBy, Reason, Request, TagSet
-from ingest.ledger.observed import observations_of
+from ingest.ledger.tables import observations_of
 from ingest.ledger.valuation import Valuer
 from ingest.records import Channel, Counted
 from pricing.engine.rows import ALWAYS
@@ -53,7 +53,7 @@ def request_page(request: HttpRequest, pk: UUID) -> HttpResponse:
     row = get_object_or_404(visible.select_related("user", "place__project", "session", "tag_set"), pk=pk)
     working = Valuer.current().explain(row)
     uses_the_book = working.cost_usd is not None and not row.client_usd_is_exact
-    seen = observations_of(row.observed) if row.observed else []
+    seen = observations_of([pk.bytes]).get(pk.bytes, [])
     context = {
         "scope": scope,
         "kept": scope.carried or f"?on={row.occurred_at.astimezone(scope.viewer.zone).date()}",

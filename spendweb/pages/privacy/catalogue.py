@@ -6,6 +6,7 @@ from typing import Any
 from django.apps import apps
 from django.db.models import Field, Model
 
+from ingest.ledger.models import RequestColumns, RequestKind
 from spendweb.accounts.models import Organisation, User
 from spendweb.budgets.alerts.outbox import KEPT as ALERTS_KEPT
 from spendweb.encryption import EncryptedTextField
@@ -33,7 +34,12 @@ class Table:
 
     @property
     def fields(self) -> list["Field[Any, Any]"]:
-        return [field for field in self.model._meta.fields if field.concrete]
+        """A request's include those of its kind."""
+        own = [field for field in self.model._meta.fields if field.concrete]
+        if not issubclass(self.model, RequestColumns):
+            return own
+        shared = (field for field in RequestKind._meta.fields if not field.primary_key)
+        return [*(field for field in own if field.related_model is not RequestKind), *shared]
 
     @property
     def exported_fields(self) -> list["Field[Any, Any]"]:
@@ -81,6 +87,7 @@ def described(organisation: Organisation) -> list[Table]:
         Table("ledger.QuarterHourRollup", "Totals by quarter hour", usage, requests),
         Table("ledger.DayRollup", "Totals by day", totals, ANONYMOUS),
         Table("ledger.PersonDayRollup", "Totals by day, without models", totals, ANONYMOUS),
+        Table("ledger.ModelDayRollup", "Totals by day, without projects", totals, ANONYMOUS),
         Table("ledger.LedgerChange", "Days whose usage changed", NOBODY, "Until findings are updated.", "user_id"),
         Table("ledger.Place", "Folders and git remotes", f"{usage} Their project’s name appears in reports."),
         Table("ledger.AgentSession", "Agent sessions", usage, "Until you are erased; then only the agent’s id for it."),

@@ -9,9 +9,9 @@ from django.db.models import Model, Q
 from msgspec import Raw, json, msgpack
 from msgspec.structs import asdict
 
-from ingest.ledger.models import AgentSession, ExcludedRequest, Request, RunningTotal
-from ingest.ledger.observed import observations_of
+from ingest.ledger.models import AgentSession, RequestColumns, RunningTotal
 from ingest.ledger.sessions import decode_facts
+from ingest.ledger.tables import observations_of
 from ingest.records import SessionTotal
 from ingest.uploads.models import UploadChunk
 from spendweb.accounts.addresses import addresses_of
@@ -24,14 +24,8 @@ ROWS_AT_ONCE = 500
 CHUNKS_AT_ONCE = 4  # Each may unpack to a megabyte or more.
 
 
-def _observations(packed: bytes) -> list[dict[str, Any]]:
-    return [asdict(seen) for seen in observations_of(packed)] if packed else []
-
-
 # Packed columns, made readable.
 UNPACK: dict[tuple[type[Model], str], Callable[[bytes], object]] = {
-    (Request, "observed"): _observations,
-    (ExcludedRequest, "observed"): _observations,
     (AgentSession, "facts"): lambda packed: asdict(decode_facts(packed)) if packed else None,
     (RunningTotal, "total"): lambda packed: asdict(msgpack.decode(packed, type=SessionTotal)),
     (Checkpoint, "summary"): lambda packed: str(msgpack.decode(packed)),  # JSON cannot hold its keys.
@@ -47,6 +41,9 @@ def export_lines(user: User) -> Iterator[bytes]:
         at_once = CHUNKS_AT_ONCE if table.model is UploadChunk else ROWS_AT_ONCE
         rows = _rows(table, user, at_once)
         while chunk := list(islice(rows, at_once)):
+            if issubclass(table.model, RequestColumns):
+                seen = observations_of(row["id"].bytes for row in chunk)
+                chunk = [row | {"observed": list(map(asdict, seen.get(row["id"].bytes, ())))} for row in chunk]
             yield encode_lines(chunk)
     own = addresses_of(user)
     about_them = (
@@ -59,7 +56,7 @@ def export_lines(user: User) -> Iterator[bytes]:
 def _rows(table: Table, user: User, at_once: int) -> Iterator[dict[str, Any]]:
     columns = [field.attname for field in table.exported_fields]
     columns += [NAMES[field.name] for field in table.fields if field.is_relation and field.name in NAMES]
-    rows = table.model._base_manager.filter(**{table.owner: user.pk}).order_by().values(*columns)
+    rows = table.model._default_manager.filter(**{table.owner: user.pk}).order_by().values(*columns)
     packed = {name: unpack for (model, name), unpack in UNPACK.items() if model is table.model}
     for row in rows.iterator(at_once):
         yield {"table": table.model._meta.db_table} | row | {name: read(row[name]) for name, read in packed.items()}

@@ -19,7 +19,7 @@ from pricing.book.models import Alias, Card, Discount, Repricing
 from pricing.plans import changes as plans
 from pricing.plans.models import BillingRule
 from spendweb.audit.models import Entry
-from tests.factories import person, record
+from tests.factories import overwrite, person, record
 from tests.support.pricing import acme, add_card, at, costs
 
 pytestmark = pytest.mark.django_db
@@ -72,7 +72,7 @@ def test_a_chunk_that_another_worker_did_is_not_counted_twice(job):
 
 def test_an_erased_persons_billing_is_kept_while_the_price_moves():
     record(person(), acme("2026-04-10", declared=Billing.SUBSCRIPTION))
-    Request.objects.update(billing_basis=KEPT)
+    overwrite(Request.objects.all(), billing_basis=KEPT)
     plans.save(BillingRule(user=person(), billing="metered"), None)
     add_card()
     assert (costs(), Request.objects.get().column) == ([2], "subscription")

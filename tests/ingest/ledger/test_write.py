@@ -14,10 +14,9 @@ from ingest.ledger.models import (
     RequestKey,
     SessionMark,
 )
-from ingest.ledger.observed import observations_of
 from ingest.ledger.parsed import ReceiptCounts
 from ingest.records import Billing, Channel, Counted, Mark, MarkKind, SessionFacts, SessionTotal, WindowReading
-from tests.factories import JUNE, observation, person, record, sonnet_card
+from tests.factories import JUNE, observation, observations_of, person, record, sonnet_card
 
 MINUTE = timedelta(minutes=1)
 
@@ -51,7 +50,7 @@ def test_telemetry_completes_a_partial_transcript_row_and_both_are_listed(ann):
     )
     row = Request.objects.get()
     assert (row.column, row.cost_usd) == ("measured", Decimal("0.315"))
-    assert {seen.channel for seen in observations_of(row.observed)} == {Channel.TRANSCRIPT, Channel.OTLP_LOG}
+    assert {seen.channel for seen in observations_of(row)} == {Channel.TRANSCRIPT, Channel.OTLP_LOG}
     assert set(RequestKey.objects.values_list("request_id", flat=True)) == {row.pk}
 
 
@@ -125,7 +124,7 @@ def test_a_turn_keeps_its_latest_end_and_a_window_its_latest_reading(ann):
 def test_verify_finds_a_wrong_rollup_and_rebuild_mends_it(ann):
     record(ann, observation())
     QuarterHourRollup.objects.update(output=7)
-    assert rollups.verify() == {"ledger_quarterhourrollup": 2, "ledger_dayrollup": 0, "ledger_persondayrollup": 0}
+    assert rollups.verify() == dict.fromkeys(rollups.ROLLUPS, 0) | {"ledger_quarterhourrollup": 2}
     rollups.rebuild()
     assert QuarterHourRollup.objects.get().output == 0
 

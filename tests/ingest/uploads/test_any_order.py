@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from ingest.ledger import rollups
-from ingest.ledger.models import AgentSession, Link, Request, RequestKey
-from ingest.ledger.observed import observations_of
+from ingest.ledger.models import KIND_FIELDS, AgentSession, Link, Request, RequestKey
 from ingest.otlp.reduce import JSON
 from ingest.records import Billing
 from ingest.sources.parts import Skipped
@@ -21,7 +20,7 @@ from ingest.sources.reading import reduce_upload
 from ingest.uploads.digest import digest_waiting
 from ingest.uploads.models import UploadChunk
 from ingest.uploads.store import store_upload
-from tests.factories import JUNE, person, sonnet_card
+from tests.factories import JUNE, observations_of, person, sonnet_card
 from tests.support import exports
 
 MODEL = "claude-sonnet-4-6"
@@ -94,11 +93,10 @@ def ledger_after(user, rounds):
     assert set(UploadChunk.objects.values_list("state", flat=True)) == {"done"}
     assert set(rollups.verify().values()) == {0}
     columns = [f.name for f in Request._meta.fields if f.name not in ("id", "session", "place", "observed")]
-    rows = Request.objects.order_by("occurred_at", "input").values(
-        *columns, "observed", "session__key", "place__project__name"
-    )
+    rows = Request.objects.order_by("occurred_at", "input")
+    values = rows.values(*columns, *KIND_FIELDS, "session__key", "place__project__name")
     return {
-        "requests": [row | {"observed": set(observations_of(row["observed"]))} for row in rows],
+        "requests": [own | {"observed": set(observations_of(row))} for own, row in zip(values, rows, strict=True)],
         "links": sorted(h for table in (Link, RequestKey) for h in table.objects.values_list("hash", flat=True)),
         "sessions": {(s.key, bytes(s.facts)) for s in AgentSession.objects.all()},
     }

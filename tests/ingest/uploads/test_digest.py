@@ -96,7 +96,7 @@ def test_a_chunk_that_keeps_killing_its_worker_is_set_aside():
 
 
 def test_an_outage_uses_up_no_attempts(monkeypatch):
-    def disk_full(chunks):
+    def disk_full(*_):
         raise OperationalError("could not extend file")
 
     upload = send(person(), "a")
@@ -169,20 +169,26 @@ def test_a_busy_person_holds_up_nobody_else():
 
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize(("shared_key", "counted"), [(False, 2), (True, 1)])
-def test_two_people_are_written_at_the_same_time_and_a_shared_request_counts_once(monkeypatch, shared_key, counted):
-    """Each worker looks for stored requests, and then waits inside its transaction until the other has looked too."""
+@pytest.mark.parametrize("guesses", [False, True])
+def test_two_people_are_written_at_the_same_time_and_a_shared_request_counts_once(
+    monkeypatch, guesses, shared_key, counted
+):
+    """Each worker takes its requests for new, and then waits inside its transaction until the other has done so too."""
     uploads = [send(person(), "a"), send(person("bob@example.com"), "a")]
     UploadChunk.objects.update(size=CHUNK_BYTES)
     if shared_key:
         parse_with(monkeypatch, lambda seen: replace(seen, keys=("response:one",)))
-    both, meetings, save = Barrier(2), [], request_writing.RequestUpdate.save
+    if not guesses:
+        monkeypatch.setattr(digest, "guess_new", lambda chunk: None)
+    step = "accept" if guesses else "save"
+    both, meetings, go_on = Barrier(2), [], getattr(request_writing.RequestUpdate, step)
 
-    def meet_and_save(update, *arguments):
+    def meet(update, *arguments):
         if len(meetings) < 2:
             meetings.append(both.wait(30))
-        return save(update, *arguments)
+        return go_on(update, *arguments)
 
-    monkeypatch.setattr(request_writing.RequestUpdate, "save", meet_and_save)
+    monkeypatch.setattr(request_writing.RequestUpdate, step, meet)
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(in_thread, [digest.digest_batch] * 2))
     assert (states(*uploads), sorted(meetings)) == (["done", "done"], [0, 1])

@@ -4,7 +4,7 @@ from ingest.ledger import rollups
 from ingest.ledger.models import Job, QuarterHourRollup, Request
 from ingest.uploads import upgrade
 from ingest.uploads.jobs import run_waiting_jobs
-from tests.factories import JUNE, finish_jobs, observation, person, record, sonnet_card
+from tests.factories import JUNE, finish_jobs, observation, overwrite, person, record, sonnet_card
 
 
 def test_the_upgrade_reports_progress_and_resumes_where_it_stopped_while_usage_arrives(db, monkeypatch):
@@ -27,7 +27,7 @@ def test_the_upgrade_reports_progress_and_resumes_where_it_stopped_while_usage_a
     assert (Job.objects.get().percent_done, "RuntimeError" in Job.objects.get().error) == (50, True)
 
     record(person("bob@example.com"), observation(branch="fix"))
-    Request.objects.update(column="estimated")
+    overwrite(Request.objects.all(), column="estimated")
     finish_jobs()
     assert (len(refilled), refilled[2] == refilled[3]) == (5, True)
     assert set(rollups.verify().values()) == {0}

@@ -10,7 +10,6 @@ from django.utils import timezone
 
 from ingest.ledger import erase_people, merge_people, rollups
 from ingest.ledger.models import AgentSession, DayRollup, Job, Request, Void
-from ingest.ledger.observed import observations_of
 from ingest.ledger.reprice import reprice_requests
 from ingest.records import Billing, Channel, SessionFacts, SessionTotal
 from ingest.uploads import voids
@@ -31,7 +30,7 @@ from spendweb.reports.periods import Period
 from spendweb.reports.query import run_report
 from spendweb.reports.spec import ReportQuery
 from spendweb.visibility import Viewer
-from tests.factories import JUNE, bearer, finish_jobs, observation, record, sonnet_card
+from tests.factories import JUNE, bearer, finish_jobs, observation, observations_of, record, sonnet_card
 from tests.support.uploads import send
 
 MONDAY = date(2026, 6, 8)
@@ -195,7 +194,7 @@ def test_erasing_leaves_totals_and_no_name_old_or_new_in_any_table(zoe, admin):
     finish_jobs()
 
     assert (tables_holding("zoe"), references_to(erased_id)) == ([], set())
-    assert "zoe" not in str([observations_of(row.observed) for row in Request.objects.all()])
+    assert "zoe" not in str([observations_of(row) for row in Request.objects.all()])
     assert spend() == Decimal("0.3")
     assert list(Seat.objects.values_list("user__is_erased", "valid_to")) == [(True, now)]
 

@@ -23,7 +23,7 @@ from spendweb.reports.figures import Figures
 from spendweb.reports.periods import Period
 from spendweb.reports.query import ReportQuery, run_reports
 from spendweb.visibility import Viewer
-from tests.factories import observation, person, record
+from tests.factories import observation, overwrite, person, record
 
 REQUESTS = 62
 DAYS = [date(2026, 6, day) for day in (12, 11, 13, 15, 30)] + [date(2026, 7, 1)]
@@ -77,7 +77,8 @@ def build(chance):
         record(user, observation(occurred_at=at, project=mostly(["shop", "depot", "lab"]), branch=str(bit)))
         column, priced_by, reason = mostly(KINDS)
         usd = Decimal(2**bit).scaleb(-6)
-        Request.objects.filter(branch=str(bit)).update(
+        overwrite(
+            Request.objects.filter(branch=str(bit)),
             **dict.fromkeys(TOKEN_CLASSES, 0) | {mostly(TOKEN_CLASSES): 2**bit},
             column=column,
             priced_by=priced_by,

@@ -215,7 +215,7 @@ def test_the_cross_check_lists_only_real_disagreements(client):
 
 def test_while_people_are_hidden_no_price_page_shows_an_amount_or_a_time(client):
     for number in range(6):
-        calls = acme("2026-04-10"), observation(client_usd=7, occurred_at=timezone.now())
+        calls = acme("2026-04-10"), observation(client_usd=Decimal(7), occurred_at=timezone.now())
         record(person(f"dev{number}@example.com"), *calls)
 
     def shown():

@@ -1,0 +1,27 @@
+"""The hashes by which a request is found. No Django."""
+
+from collections.abc import Iterable
+
+from xxhash import xxh3_64_intdigest
+
+from ingest.records import Observation
+from ingest.sources.keys import PERSONAL, REQUEST, RESPONSE
+
+
+def names_of(observation: Observation) -> tuple[str, ...]:
+    return observation.keys + observation.joins + observation.former_keys
+
+
+def hashes_of(names: Iterable[str], user_id: int) -> set[int]:
+    """They fit a bigint, and need only be quick, as a merge compares the names. A personal name's is the person's."""
+    return {xxh3_64_intdigest(name.encode(), user_id if name[0] == PERSONAL else 0) >> 1 for name in names}
+
+
+def hashes_of_both_ids(observation: Observation) -> tuple[int, int] | None:
+    """For the usual observation that has a response id, a request id, a join within its session and no other name."""
+    keys, joins, session = observation.keys, observation.joins, observation.session
+    if len(joins) == 2 and len(keys) == 1 and session and session in joins[1] and not observation.former_keys:
+        response, request = keys[0], joins[0]
+        if response.startswith(RESPONSE) and request.startswith(REQUEST):
+            return xxh3_64_intdigest(response.encode()) >> 1, xxh3_64_intdigest(request.encode()) >> 1
+    return None
