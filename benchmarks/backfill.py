@@ -29,7 +29,7 @@ def _once(live: Live) -> tuple[float, float, float, float]:
     seed = time.time_ns()  # Requests that the ledger has not seen.
     email, history = f"backfill{seed}@example.com", History(live.folder / "laptop", seed)
     history.add_sessions(REQUESTS)
-    expect("About 332 MB written", abs(history.bytes / MB - 332) < 10, True)
+    expect("About 337 MB written", abs(history.bytes / MB - 337) < 10, True)
     token = live.push_token(email)
     settle(live, findings=True)
     os.sync()

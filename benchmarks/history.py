@@ -61,8 +61,10 @@ class History:
             self.requests += 1
             context = (context + written) % 160_000
             split = {"cache_creation": {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": written}}
-            reply = {"id": f"msg_01{self._issued(22)}", "model": MODEL, "role": "assistant", "stop_reason": "tool_use"}
-            reply["usage"] = usage | split | {"service_tier": "standard"}  # type: ignore[assignment]
+            reply: dict[str, Any] = {"id": f"msg_01{self._issued(22)}", "type": "message", "role": "assistant"}
+            # Real transcripts have this null, and ccusage takes twice as long over lines that have one.
+            reply |= {"model": MODEL, "stop_reason": "tool_use", "stop_sequence": None}
+            reply["usage"] = usage | split | {"service_tier": "standard"}
             request_id = f"req_011C{self._issued(20)}"
             for _ in range(self.random.choice((1, 2, 2, 3, 3))):
                 content = [{"type": "text", "text": self._text(400)}]

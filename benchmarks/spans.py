@@ -52,14 +52,19 @@ def run_batches(live: Live) -> None:
     email = f"spans{time.time_ns()}@example.com"
     token, connection = live.push_token(email), HTTPConnection("127.0.0.1", live.port)
     bodies = [export(BATCH) for _ in range(BATCHES)]
-    settle(live, findings=True)
+    post(connection, token, export(1))
+    settle(live, findings=True)  # They are refreshed twice a minute, so the next time comes after the batches.
+    with live.connect() as database:
+        database.execute("CHECKPOINT")  # The first change to each page then costs the most.
     before = cpu_seconds(live)
     expect("Replies", {post(connection, token, body) for body in bodies}, {200})
     settle(live)
     rate = BATCH * BATCHES / (cpu_seconds(live) - before)
+    settle(live, findings=True)
+    with_findings = BATCH * BATCHES / (cpu_seconds(live) - before)
     measured = live.spend(user=email)["totals"]["measured"]["tokens"]
-    expect("Measured tokens", measured, BATCH * BATCHES * (COUNTS["input_tokens"] + COUNTS["output_tokens"]))
-    say("OTLP spans in batches of 500", f"{rate:,.0f} a CPU-second; plain COPY is {_copy_rate(live) / rate:.1f} × that")
+    expect("Measured tokens", measured, (BATCH * BATCHES + 1) * (COUNTS["input_tokens"] + COUNTS["output_tokens"]))
+    say("OTLP spans in batches of 500", f"{rate:,.0f} a CPU-second; {with_findings:,.0f} with their findings")
 
 
 def run_many_senders(live: Live) -> None:
@@ -75,22 +80,6 @@ def run_many_senders(live: Live) -> None:
     with lock_waits(live, f"Waiting for locks, {BUSY_SENDERS} senders of large batches"), ThreadPoolExecutor(4) as pool:
         expect("Replies", set().union(*pool.map(send, tokens, bodies)), {200})
         settle(live)
-
-
-def _copy_rate(live: Live) -> float:
-    """Finished ledger rows into an empty table with the same indexes: no parsing, merging, pricing or rollup."""
-    with live.connect() as connection, connection.cursor() as cursor:
-        with cursor.copy(
-            f"COPY (SELECT * FROM ledger_request LIMIT {BATCH * BATCHES}) TO STDOUT (FORMAT binary)"
-        ) as copy:
-            rows = b"".join(map(bytes, copy))
-        cursor.execute("CREATE TABLE plain_copy (LIKE ledger_request INCLUDING ALL)")
-        before = cpu_seconds(live)
-        with cursor.copy("COPY plain_copy FROM STDIN (FORMAT binary)") as copy:
-            copy.write(rows)
-        seconds = cpu_seconds(live) - before
-        cursor.execute("DROP TABLE plain_copy")
-    return BATCH * BATCHES / seconds
 
 
 def run_small_posts(live: Live, rate: int, seconds: int) -> None:

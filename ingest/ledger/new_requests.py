@@ -10,7 +10,7 @@ from itertools import chain
 from ingest.ledger.derive import derive
 from ingest.ledger.linked import NewLinks
 from ingest.ledger.models import RequestKey
-from ingest.ledger.parsed import ParsedChunk
+from ingest.ledger.parsed import Incoming, ParsedChunk
 from ingest.ledger.runs import runs_of
 from ingest.ledger.storing import RowWriter, new_ids
 from ingest.ledger.valuation import Valuer
@@ -23,10 +23,13 @@ class NewRequests:
         self._chunk, self.writer, ids = chunk, RowWriter(valuer), new_ids()
         uses = Counter(chain.from_iterable([each.hashes for each in chunk.incoming]))
         repeated = {hashed for hashed, times in uses.items() if times > 1}
-        self.runs = runs_of([each for each in chunk.incoming if repeated.isdisjoint(each.hashes)], ids)
+        lone, contested = list[Incoming](), list[Incoming]()
+        for each in chunk.incoming:
+            (lone if repeated.isdisjoint(each.hashes) else contested).append(each)
+        self.runs = runs_of(lone, ids)
         for run in self.runs:
             run.rows(self.writer)
-        before, contested = copy(chunk.counts), [e for e in chunk.incoming if not repeated.isdisjoint(e.hashes)]
+        before = copy(chunk.counts)
         self.merged = derive(chunk.user_id, contested, [], (), ids)
         self._counts = copy(chunk.counts)
         vars(chunk.counts).update(vars(before))

@@ -10,11 +10,13 @@ from uuid import UUID
 
 from django.db import connection
 from django.db.models import Q, QuerySet
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Lower
 from django.db.models.lookups import In
 from msgspec.structs import replace
 
 from ingest.ledger.bulk import array
+from ingest.ledger.jobs import STEP_REQUESTS
 from ingest.ledger.kinds import Kind, KindIds
 from ingest.ledger.lock import lock_people, only_worker, wait_for_writers
 from ingest.ledger.models import KIND_FIELDS, PersonMerge, Request, RequestKind
@@ -23,7 +25,7 @@ from ingest.records import TOKEN_CLASSES, Channel, Observation
 from pricing.book.models import Repricing
 from pricing.plans.billing import UNKNOWN
 
-CHUNK_REQUESTS = 5_000
+CHUNK_REQUESTS = 20_000
 REPRICING_LOCK = 0x5052494345
 _OWN_FACTS = ("occurred_at", *TOKEN_CLASSES, "web_searches", "client_usd", "requests", "summed")
 _KIND_FACTS = (
@@ -70,9 +72,9 @@ def _next_repricings() -> list[Repricing]:
 def reprice_chunk(job: Repricing) -> int:
     """A crash repeats at most this chunk, which does no harm."""
     row = Repricing.objects.filter(pk=job.pk, done=job.done)
-    left = reached_by([job])
     if job.total is None:
         wait_for_writers()  # Those under way may have the old prices; every later one has the new.
+    left = reached_by([job])
     if job.reached_at:
         left = left.filter(occurred_at__gte=job.reached_at).exclude(occurred_at=job.reached_at, id__lte=job.reached_id)
     # The search may read much of the ledger, so uploads do not wait for it.
@@ -94,11 +96,16 @@ def _reprice_by_person(owners: dict[UUID, int]) -> int:
         for pk, user_id in owners.items():
             by_person[user_id].append(pk)
         for user_id, ids in by_person.items():
-            with lock_people([user_id]):
-                changed += reprice_requests(Request.objects.filter(pk__in=ids, user_id=user_id))
-        now = Request.objects.filter(pk__in=list(owners)).values_list("pk", "user_id")
+            for start in range(0, len(ids), STEP_REQUESTS):
+                with lock_people([user_id]):
+                    changed += reprice_requests(_with_ids(ids[start : start + STEP_REQUESTS]).filter(user_id=user_id))
+        now = _with_ids(owners).values_list("pk", "user_id")
         owners = {pk: user_id for pk, user_id in now if user_id != owners[pk]}  # Moved by a merge meanwhile.
     return changed
+
+
+def _with_ids(ids: Iterable[UUID]) -> QuerySet[Request]:
+    return Request.objects.filter(pk__in=RawSQL("SELECT unnest(%s::uuid[])", [array(pk.hex for pk in ids)]))
 
 
 def reprice_requests(requests: QuerySet[Request]) -> int:
@@ -151,4 +158,7 @@ def _reach(job: Repricing) -> Q:
     if not job.names:
         return who & when
     # Outside the dates an unpriced request stays unpriced, but "no price" may become "no price on this date".
-    return who & Q(In(Lower("model"), job.names)) & (when | Q(card_id=None))
+    # Looking for those reads the whole ledger, so the kinds are asked first.
+    has_name = Q(In(Lower("model"), job.names))
+    has_unpriced = RequestKind.objects.filter(has_name, card_id=None).exists()
+    return who & has_name & (when | Q(card_id=None) if has_unpriced else when)

@@ -11,7 +11,7 @@ from ingest.ledger.lock import PERSON_LOCKS
 from ingest.uploads.store import CHUNK_BYTES
 
 BATCH_CHUNKS = 500
-LARGE_BYTES = CHUNK_BYTES // 8
+LARGE_BYTES = CHUNK_BYTES // 4
 SUSPECT_ATTEMPTS = 2  # A chunk that was in this many unfinished batches may be what stops them, so it goes alone.
 CHUNK_LOCKS = 0x53504348  # With a chunk's id.
 LONGEST_WAIT = "2s"  # For the worker before. Other people's uploads may arrive meanwhile.

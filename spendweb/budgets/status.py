@@ -56,7 +56,8 @@ def statuses(budgets: Iterable[Budget], user: User, viewer: Viewer, now: datetim
     usages = read_usage(budgets, system, now, only_user=only_user, in_full=in_full)
     used = {usage.budget.pk for usage in usages}
     usages += read_usage([budget for budget in budgets if budget.pk not in used], system, now, only_user=user.pk)
-    overrides, covered = RunningOverrides(budgets, now), _covering_ids(user, viewer, now)
+    overrides = RunningOverrides(budgets, now)
+    covered = set() if viewer.sees_people else _covering_ids(user, viewer, now)  # It matters only for withheld figures.
     found = [status_of(usage, usages, viewer, overrides, is_covered=usage.budget.pk in covered) for usage in usages]
     if viewer.reads_everything:
         shown = _from_cells([status.budget for status in found if status.withheld == GROUP], viewer, now)

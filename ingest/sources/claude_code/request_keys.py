@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ingest.sources import keys
 from ingest.sources.claude_code.identity import AGENT, join
 from ingest.sources.claude_code.rows import Context, Message, Row
+from ingest.sources.keys import REQUEST, RESPONSE
 
 Keys = tuple[str, ...]
 
@@ -34,7 +35,7 @@ class RequestKeys:
         by_counts = join(session, *prompt)
         # The request id alone is no key: a side question repeats a reply under the id of another request.
         if message_id and request_id and _is_anthropics(message_id, request_id) and message_id not in self._reused:
-            return (keys.response(message_id),), (keys.request(request_id), by_counts), ()
+            return (RESPONSE + message_id,), (REQUEST + request_id, by_counts), ()
         time = row.timestamp.timestamp() if row.timestamp else 0
         if not message_id:
             return (keys.request(request_id) if request_id else f"{by_counts}:{time}",), (by_counts,), ()
