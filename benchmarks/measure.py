@@ -20,6 +20,7 @@ MB = 10**6
 PENDING = """SELECT 1 FROM uploads_uploadchunk WHERE state = 'waiting'
     UNION ALL SELECT 1 FROM book_repricing UNION ALL SELECT 1 FROM ledger_job LIMIT 1"""
 FINDINGS_DUE = "SELECT 1 FROM ledger_ledgerchange LIMIT 1"
+REFRESH_FINDINGS = "from spendweb.jobs.wake import wake; wake('insights.refresh')"
 WRITERS = """SELECT count(*) FILTER (WHERE wait_event_type = 'Lock'), count(*) FROM pg_stat_activity
     WHERE pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND classid = %s)"""
 
@@ -42,8 +43,17 @@ def settle(live: Live, *, findings: bool = False) -> None:
     with live.connect() as connection:
         while connection.execute(PENDING).fetchone():
             time.sleep(0.02)
-        while findings and connection.execute(FINDINGS_DUE).fetchone():
-            time.sleep(0.5)
+        if findings and connection.execute(FINDINGS_DUE).fetchone():
+            live.manage("shell", "--command", REFRESH_FINDINGS)
+    if findings:
+        wait_for_findings(live)
+
+
+def wait_for_findings(live: Live) -> None:
+    """They are refreshed twice a minute."""
+    with live.connect() as connection:
+        while connection.execute(FINDINGS_DUE).fetchone():
+            time.sleep(0.2)
 
 
 @contextmanager

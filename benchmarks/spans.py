@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from benchmarks.measure import cpu_seconds, expect, lock_waits, p95_ms, say, settle
+from benchmarks.measure import cpu_seconds, expect, lock_waits, p95_ms, say, settle, wait_for_findings
 from tests.support.live import Live
 
 BATCH, BATCHES, SENDERS, BUSY_SENDERS = 500, 100, 50, 20
@@ -53,7 +53,8 @@ def run_batches(live: Live) -> None:
     token, connection = live.push_token(email), HTTPConnection("127.0.0.1", live.port)
     bodies = [export(BATCH) for _ in range(BATCHES)]
     post(connection, token, export(1))
-    settle(live, findings=True)  # They are refreshed twice a minute, so the next time comes after the batches.
+    settle(live)
+    wait_for_findings(live)  # Their next refresh then comes after the batches.
     with live.connect() as database:
         database.execute("CHECKPOINT")  # The first change to each page then costs the most.
     before = cpu_seconds(live)

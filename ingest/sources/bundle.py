@@ -78,7 +78,7 @@ def read(lines: Iterable[bytes], sources: Mapping[str, LaptopSource], skipped: S
 
 def _allowed_rows(source: LaptopSource, rows: Raw, skipped: Skipped) -> list[Any]:
     # A decoded row takes far more memory than its two bytes `{}`, so rows are counted before they are decoded.
-    if bytes(rows).count(b"{") > MAX_PART_OBJECTS:
+    if len(rows) > MAX_PART_OBJECTS and bytes(rows).count(b"{") > MAX_PART_OBJECTS:
         raise TooLarge(f"A part of the bundle has more than {MAX_PART_OBJECTS:,} JSON objects.")
     try:
         return _whole(source.row)(rows)

@@ -16,9 +16,12 @@ SUSPECT_ATTEMPTS = 2  # A chunk that was in this many unfinished batches may be 
 CHUNK_LOCKS = 0x53504348  # With a chunk's id.
 LONGEST_WAIT = "2s"  # For the worker before. Other people's uploads may arrive meanwhile.
 
-# It steps through the index from one person to the next, so a backlog costs it nothing.
 # While another person's usage is being merged into theirs, a person's own uploads wait.
-OLDEST_OF_EACH = """
+NOT_MERGING = """user_id NOT IN (
+    SELECT (arguments->>'into')::bigint FROM ledger_job WHERE kind = 'merge' AND position <> '{}' AND error = ''
+)"""
+# It steps through the index from one person to the next, so a backlog costs it nothing.
+OLDEST_OF_EACH = f"""
 WITH RECURSIVE oldest AS (
     (SELECT user_id, id, size, attempts FROM uploads_uploadchunk WHERE state = 'waiting' ORDER BY user_id, id LIMIT 1)
     UNION ALL
@@ -27,9 +30,7 @@ WITH RECURSIVE oldest AS (
         WHERE state = 'waiting' AND user_id > oldest.user_id ORDER BY user_id, id LIMIT 1
     ) next
 )
-SELECT * FROM oldest WHERE user_id NOT IN (
-    SELECT (arguments->>'into')::bigint FROM ledger_job WHERE kind = 'merge' AND position <> '{}' AND error = ''
-)
+SELECT * FROM oldest WHERE {NOT_MERGING}
 """
 LOCK = "SELECT id FROM unnest(%s::int[]) id WHERE pg_try_advisory_lock(%s, id)"
 UNLOCK = "SELECT pg_advisory_unlock(%s, id) FROM unnest(%s::int[]) id"
@@ -37,11 +38,11 @@ WAIT_FOR_CHUNKS = f"""
 SET LOCAL lock_timeout = %s; SELECT pg_advisory_xact_lock({CHUNK_LOCKS}, id) FROM unnest(%s::int[]) id
 """
 WAIT_FOR_PERSON = f"SELECT pg_advisory_lock({PERSON_LOCKS}, %s)"
-QUEUES = """
+QUEUES = f"""
 SELECT queue.* FROM unnest(%s::int8[]) person, LATERAL (
     SELECT user_id, id, size, attempts FROM uploads_uploadchunk
     WHERE state = 'waiting' AND user_id = person ORDER BY user_id, id LIMIT %s
-) queue
+) queue WHERE {NOT_MERGING}
 """
 
 
