@@ -21,7 +21,7 @@ def main() -> None:
         "--sizes", nargs="+", type=int, default=[0, 5_000_000, 20_000_000], help="requests in the ledger"
     )
     parser.add_argument("--upgrade-size", type=int, default=5_000_000)
-    parser.add_argument("--post-rates", nargs="+", type=int, default=[500, 1000], help="small posts a second")
+    parser.add_argument("--post-rates", nargs="+", type=int, default=[550, 1000], help="small posts a second")
     parser.add_argument("--post-seconds", type=int, default=30)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="spendweb-bench-") as name:

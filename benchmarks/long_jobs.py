@@ -2,11 +2,14 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from benchmarks.measure import expect, repeating, say, seconds_of, settle
+import psutil
+
+from benchmarks.measure import expect, peak_mb, repeating, say, seconds_of, settle
 from benchmarks.organisation import Organisation, email
-from tests.support.live import Live
+from tests.support.live import Live, with_descendants
 from tests.support.usage import usage_record
 
 BACKLOGS = (5_000, 150_000)
@@ -61,6 +64,18 @@ class Bystander:
 
 def run(organisation: Organisation) -> None:
     """It changes prices and removes people, so it goes last."""
+    peaks: list[float] = []
+
+    def note_peaks() -> None:  # Again and again, as a process that has grown is replaced.
+        with suppress(psutil.NoSuchProcess, OSError, KeyError):
+            peaks.extend(peak_mb(each.pid) for each in with_descendants(organisation.live.child("jobs-worker")))
+
+    with repeating(note_peaks, 1):
+        _run_jobs(organisation)
+    say("Largest jobs-worker process", f"{max(peaks):.0f} MB")
+
+
+def _run_jobs(organisation: Organisation) -> None:
     live, bystander = organisation.live, Bystander(organisation.live)
     now = datetime.now(UTC)
 

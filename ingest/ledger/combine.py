@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple, replace
 
-from ingest.records import Billing, Channel, Counted, Observation
+from ingest.records import TOKEN_CLASSES, Billing, Channel, Counted, Observation
 from ingest.sources import providers
 
 _COUNTED = (
@@ -21,6 +21,8 @@ _COUNTED = (
 )
 _CHANNELS = (Channel.TRANSCRIPT, Channel.API, Channel.OTLP_LOG, Channel.OTLP_SPAN, Channel.OTLP_METRIC)
 GATEWAY = "litellm"
+_COUNTS = (*TOKEN_CLASSES, "counted")
+_counts_of = attrgetter(*_COUNTS)
 _TEXTS = ("session", "branch", "subagent", "purpose", "tier", "speed", "geo", "project", "remote")
 
 
@@ -73,6 +75,8 @@ def _doubt_about_provider(seen: Observation) -> tuple[bool, ...]:
 
 
 def _counts(views: Sequence[Observation]) -> dict[str, Any]:
+    if len(counts := set(map(_counts_of, views))) == 1 and not any(seen.cut for seen in views):  # Copies, mostly.
+        return dict(zip(_COUNTS, counts.pop(), strict=True))
     if cut := {seen.channel for seen in views if seen.cut}:
         views = [replace(seen, counted=Counted.PARTIAL) if seen.channel in cut else seen for seen in views]
     rank = min((_COUNTED.index(seen.counted), -seen.trust) for seen in views)

@@ -4,12 +4,13 @@ A request with both of the provider's ids pairs by its counts only with an obser
 are stored from the first time that their session has one of those, and then for its earlier requests too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from ingest.ledger import tables
-from ingest.ledger.hashes import hashes_of, names_of
-from ingest.ledger.linked import LinkedRequests
-from ingest.ledger.models import AgentSession
+from ingest.ledger.hashes import hashes_of, hashes_of_both_ids, names_of
+from ingest.ledger.jobs import STEP_REQUESTS
+from ingest.ledger.linked import Link, LinkedRequests
+from ingest.ledger.models import AgentSession, ExcludedRequest, Request
 from ingest.ledger.parsed import Incoming, ParsedChunk
 from ingest.ledger.session_claims import is_shared
 from ingest.ledger.sessions import Sessions
@@ -27,8 +28,7 @@ def add_needed_joins(chunks: list[ParsedChunk], sessions: Sessions, valuer: Valu
     if new := {o.session for o in whole if o.session in shared and _has_only_counts(o)} - sessions.with_count_joins:
         sessions.with_count_joins |= new
         if ids := [session.id for session in sessions.values() if session.facts.key in new]:
-            AgentSession.objects.filter(pk__in=ids).update(has_count_joins=True)
-            add_joins_of(tables.requests_in(ids), valuer)
+            _add_joins_in(ids, valuer)
     # The requests of an erased session are stored without it, and could not be found later.
     erased = {session.facts.key for session in sessions.values() if session.is_erased}
     if needed := sessions.with_count_joins | erased | {key for _, key in names if key not in shared}:
@@ -43,11 +43,25 @@ def add_hash(each: Incoming) -> None:
     each.hashes, each.lacks_a_hash = hashes_of(names_of(each.observation), each.user_id), False
 
 
-def add_joins_of(rows: Sequence[Stored], valuer: Valuer) -> None:
+def count_links(rows: Iterable[Stored]) -> set[Link]:
+    """The links that these requests may lack."""
+    lone = ((row.seen[0][0], row.header.id) for row in rows if len(row.seen) == 1)
+    return {(hashed, pk) for seen, pk in lone if hashes_of_both_ids(seen) for hashed in hashes_of(seen.joins[1:], 0)}
+
+
+def add_joins_of(rows: Iterable[Stored], valuer: Valuer) -> None:
     """Also call it before requests lose their session, through which they would be found later."""
-    linked = LinkedRequests(valuer)
-    linked.load(set(), rows)
-    linked.relink((), linked.missing_links(rows))
+    linked, links = LinkedRequests(valuer), count_links(rows)
+    linked.load({hashed for hashed, _ in links})
+    linked.relink((), links - linked.links_to(pk for _, pk in links))
+
+
+def _add_joins_in(session_ids: list[int], valuer: Valuer) -> None:
+    AgentSession.objects.filter(pk__in=session_ids).update(has_count_joins=True)
+    for table in (Request, ExcludedRequest):
+        ids = [pk.bytes for pk in table.objects.filter(session__in=session_ids).values_list("pk", flat=True)]
+        for start in range(0, len(ids), STEP_REQUESTS):
+            add_joins_of(tables.with_ids(ids[start : start + STEP_REQUESTS]), valuer)
 
 
 def _has_only_counts(observation: Observation) -> bool:

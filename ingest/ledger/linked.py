@@ -83,16 +83,6 @@ class LinkedRequests:
     def links_to(self, ids: Iterable[bytes]) -> set[Link]:
         return {(hashed, pk) for pk in ids for hashed in self._by_request.get(pk, ())}
 
-    def missing_links(self, rows: Iterable[Stored]) -> set[Link]:
-        """The joins of these loaded requests that `count_joins.py` has left out."""
-        return {
-            (hashed, row.header.id)
-            for row in rows
-            for observation, _ in row.seen
-            for hashed in hashes_of((join for join in observation.joins if join[0] != PERSONAL), 0)
-            if hashed not in self._by_request[row.header.id]
-        }
-
     def relink(self, old_ids: Iterable[bytes], wanted: Collection[Link]) -> None:
         with self.relinking(old_ids, wanted):
             pass

@@ -14,6 +14,7 @@ from django.db.models import QuerySet
 
 from ingest.ledger import tables
 from ingest.ledger.bulk import id_array
+from ingest.ledger.count_joins import count_links
 from ingest.ledger.jobs import STEP_REQUESTS
 from ingest.ledger.linked import LinkedRequests
 from ingest.ledger.lock import write_for
@@ -74,4 +75,4 @@ def _sum_up(requests: QuerySet[Request]) -> None:
         sums = cursor.fetchall()
         cursor.execute("SET LOCAL spendweb.dropping_detail = 'off'")
     summed_in = {dropped: pk for pk, all_dropped in sums for dropped in all_dropped}
-    linked.relink(ids, {(hashed, summed_in[pk]) for hashed, pk in linked.links_to(ids) | linked.missing_links(rows)})
+    linked.relink(ids, {(hashed, summed_in[pk]) for hashed, pk in linked.links_to(ids) | count_links(rows)})

@@ -13,12 +13,18 @@ from spendweb.reports.spec import Grouping, ReportQuery, Row
 from spendweb.reports.sql import compile_checksums, compile_query, detail_of, grouping_mask
 from spendweb.visibility import Viewer
 
+MANY_ROWS = 10_000
+
 
 def select(sql: str, parameters: dict[str, Any], viewer: Viewer) -> list[tuple[Any, ...]]:
     """Jobs and budget checks have no reader, and stay on the primary so that they never wait for a replica."""
     with (for_reading() if viewer.user_id else connection).cursor() as cursor:
         cursor.execute(sql, parameters)
-        return cursor.fetchall()
+        if cursor.rowcount < MANY_ROWS:
+            return cursor.fetchall()
+        # Names, days and zeros repeat from row to row, and would take most of the memory.
+        known: list[dict[Any, Any]] = [{} for _ in cursor.description]
+        return [tuple(map(dict.setdefault, known, row, row)) for row in cursor]
 
 
 def checksums(query: ReportQuery, viewer: Viewer) -> dict[Any, Any]:

@@ -55,6 +55,7 @@ def environment(variables: dict[str, str]) -> dict[str, str]:
     ours = {"DJANGO_SETTINGS_MODULE": "spendweb.settings", "PYTHONUNBUFFERED": "1"}
     # Fixed, so that glibc gives large buffers back. Otherwise each web thread keeps its biggest upload's memory.
     defaults = {"MALLOC_MMAP_THRESHOLD_": str(2**20)}
+    defaults["MALLOC_ARENA_MAX"] = "1"  # Or each keeps its biggest report's. Python allocates in one thread at a time.
     # The runner says once that it runs as root; Celery would say it for each worker.
     defaults["PYTHONWARNINGS"] = "ignore:You're running the worker with superuser"
     return defaults | inherited | ours | variables
