@@ -35,13 +35,12 @@ def bearer(user, **options):
     return {"Authorization": f"Bearer {secret}"}
 
 
-def sonnet_card():
+def sonnet_card(**fields):
     """Quicker than loading the shipped book, with the same rates for the default model."""
     rates = {"input": 3, "cache_read": "0.3", "cache_write": "3.75", "cache_write_long": 6, "output": 15}
+    usual = {"provider": "anthropic", "model": "claude-sonnet-4-6", "valid_from": JUNE.replace(year=2025)}
     with revising():
-        return Card.objects.create(
-            provider="anthropic", model="claude-sonnet-4-6", valid_from=JUNE.replace(year=2025), web_search=10, **rates
-        )
+        return Card.objects.create(web_search=10, **usual | rates | fields)
 
 
 def observation(**fields):

@@ -1,8 +1,9 @@
 """Passes many values to Postgres at once. The ORM is five times slower at this."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+import psycopg
 from django.db import connection
 
 _COPY_HEADER, _COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
@@ -16,6 +17,12 @@ def array(values: Iterable[object]) -> str:
 
 def id_array(ids: Iterable[bytes]) -> str:
     return array(map(bytes.hex, ids))
+
+
+def execute_bound(statement: str, values: Sequence[object]) -> None:
+    """Sends the values apart from the statement. Django would write bytes into it as hex, for Postgres to scan."""
+    with connection.cursor() as cursor, connection.wrap_database_errors, psycopg.Cursor(cursor.connection) as bound:
+        bound.execute(statement, values)
 
 
 @contextmanager

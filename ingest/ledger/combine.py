@@ -1,7 +1,8 @@
 """Makes one request, field by field, out of the views of it. No Django."""
 
-from collections.abc import Iterable, Sequence
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
+from operator import attrgetter, ne
 from typing import Any
 
 import msgspec
@@ -21,9 +22,25 @@ _COUNTED = (
 )
 _CHANNELS = (Channel.TRANSCRIPT, Channel.API, Channel.OTLP_LOG, Channel.OTLP_SPAN, Channel.OTLP_METRIC)
 GATEWAY = "litellm"
-_COUNTS = (*TOKEN_CLASSES, "counted")
-_counts_of = attrgetter(*_COUNTS)
+_COUNTS = {*TOKEN_CLASSES, "counted"}
 _TEXTS = ("session", "branch", "subagent", "purpose", "tier", "speed", "geo", "project", "remote")
+# These say something of one view, and nothing of the request.
+_OF_A_VIEW = {"declared": Billing.UNKNOWN, "instrument": "", "trust": 0, "tags": (), "restates": False, "cut": False}
+
+
+def _union(names: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(sorted(set().union(*names)))
+
+
+# How the views' values of a field become one, for the fields that depend on no other.
+_RULES: dict[str, Callable[[list[Any]], Any]] = {
+    **dict.fromkeys(("keys", "joins", "former_keys"), _union),
+    **dict.fromkeys(_TEXTS, lambda texts: next(filter(None, texts))),
+    **dict.fromkeys(("web_searches", "requests", "revision"), max),
+    **dict.fromkeys(("summed", "media"), any),
+    "no_plan_sign_in": all,
+    "duration_ms": lambda durations: max(ms for ms in durations if ms is not None),
+}
 
 
 def preference(seen: Observation) -> tuple[Any, ...]:
@@ -32,40 +49,32 @@ def preference(seen: Observation) -> tuple[Any, ...]:
 
 
 def combine(views: Sequence[Observation]) -> Observation:
-    """Takes the views in order of preference."""
-    first = views[0]
-    of_all = dict(zip(Observation.__struct_fields__, zip(*map(astuple, views), strict=True), strict=True))
-    biller = min(views, key=_doubt_about_provider)
-    charged = min(views, key=lambda seen: (seen.client_usd is None, not seen.client_usd_is_exact, -seen.tokens))
-    originals = [seen for seen in views if seen.copied == first.copied]
-    texts: dict[str, Any] = {name: max(of_all[name], key=bool) for name in _TEXTS}  # The first that is given.
+    """Takes the views in order of preference. They agree on most fields, so only the others are worked out."""
+    first, disputed = views[0], _disputed(views)
+    fields = {name: _RULES[name]([getattr(seen, name) for seen in views]) for name in _RULES.keys() & disputed}
     if first.channel is Channel.TRANSCRIPT:  # A side question's file replays a reply that was the main agent's.
-        texts["subagent"] = first.subagent
-    models = [model for model in (biller.model, *of_all["model"]) if model and model != providers.UNKNOWN]
-    return Observation(
-        keys=_union(of_all["keys"]),
-        joins=_union(of_all["joins"]),
-        channel=first.channel,
-        agent=min(views, key=attrgetter("no_plan_sign_in")).agent,
-        occurred_at=first.occurred_at,
-        provider=biller.provider,
-        model=models[0] if models else first.model,
-        evidence=Billing.agreed([seen.evidence for seen in originals]),
-        file_evidence=Billing.agreed([seen.file_evidence for seen in originals]),
-        web_searches=max(of_all["web_searches"]),
-        duration_ms=max([ms for ms in of_all["duration_ms"] if ms is not None], default=None),
-        client_usd=charged.client_usd,
-        client_usd_is_exact=charged.client_usd_is_exact,
-        no_plan_sign_in=all(of_all["no_plan_sign_in"]),
-        copied=first.copied,
-        requests=max(of_all["requests"]),
-        summed=any(of_all["summed"]),
-        revision=max(of_all["revision"]),
-        media=any(of_all["media"]),
-        former_keys=_union(of_all["former_keys"]),
-        **texts,
-        **_counts(views),
-    )
+        fields.pop("subagent", None)
+    if "agent" in disputed:
+        fields["agent"] = min(views, key=attrgetter("no_plan_sign_in")).agent
+    if disputed & {"provider", "model"}:
+        biller = min(views, key=_doubt_about_provider)
+        models = [seen.model for seen in (biller, *views) if seen.model and seen.model != providers.UNKNOWN]
+        fields |= {"provider": biller.provider, "model": models[0] if models else first.model}
+    for name in disputed & {"evidence", "file_evidence"}:
+        fields[name] = Billing.agreed([getattr(seen, name) for seen in views if seen.copied == first.copied])
+    if disputed & {"client_usd", "client_usd_is_exact"}:
+        charged = min(views, key=lambda seen: (seen.client_usd is None, not seen.client_usd_is_exact, -seen.tokens))
+        fields |= {"client_usd": charged.client_usd, "client_usd_is_exact": charged.client_usd_is_exact}
+    if disputed & _COUNTS or first.cut or "cut" in disputed:
+        fields |= _counts(views)
+    return replace(first, **fields, **_OF_A_VIEW)
+
+
+def _disputed(views: Sequence[Observation]) -> set[str]:
+    first, names = astuple(views[0]), set[str]()
+    for other in views[1:]:
+        names.update(compress(Observation.__struct_fields__, map(ne, first, astuple(other))))
+    return names
 
 
 def _doubt_about_provider(seen: Observation) -> tuple[bool, ...]:
@@ -75,8 +84,6 @@ def _doubt_about_provider(seen: Observation) -> tuple[bool, ...]:
 
 
 def _counts(views: Sequence[Observation]) -> dict[str, Any]:
-    if len(counts := set(map(_counts_of, views))) == 1 and not any(seen.cut for seen in views):  # Copies, mostly.
-        return dict(zip(_COUNTS, counts.pop(), strict=True))
     if cut := {seen.channel for seen in views if seen.cut}:
         views = [replace(seen, counted=Counted.PARTIAL) if seen.channel in cut else seen for seen in views]
     rank = min((_COUNTED.index(seen.counted), -seen.trust) for seen in views)
@@ -99,7 +106,3 @@ def _counts(views: Sequence[Observation]) -> dict[str, Any]:
         "output": output,
         "counted": counted,
     }
-
-
-def _union(names: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
-    return tuple(sorted(set().union(*names)))

@@ -7,8 +7,8 @@ are stored from the first time that their session has one of those, and then for
 from collections.abc import Iterable
 
 from ingest.ledger import tables
-from ingest.ledger.hashes import hashes_of, hashes_of_both_ids, names_of
-from ingest.ledger.jobs import STEP_REQUESTS
+from ingest.ledger.hashes import all_hashes, hash_of, hashes_of_both_ids
+from ingest.ledger.jobs import in_steps
 from ingest.ledger.linked import Link, LinkedRequests
 from ingest.ledger.models import AgentSession, ExcludedRequest, Request
 from ingest.ledger.parsed import Incoming, ParsedChunk
@@ -24,7 +24,7 @@ def add_needed_joins(chunks: list[ParsedChunk], sessions: Sessions, valuer: Valu
     """Call it after `claim_sessions`, which locks everyone who has a copy of these sessions."""
     names = {name for chunk in chunks for name in chunk.session_names()}
     shared = {key for _, key in filter(is_shared, names)}
-    whole = (each.observation for chunk in chunks for each in chunk.incoming if not each.lacks_a_hash)
+    whole = (each.observation for chunk in chunks for each in chunk.incoming if not each.omits_count_join)
     if new := {o.session for o in whole if o.session in shared and _has_only_counts(o)} - sessions.with_count_joins:
         sessions.with_count_joins |= new
         if ids := [session.id for session in sessions.values() if session.facts.key in new]:
@@ -34,19 +34,19 @@ def add_needed_joins(chunks: list[ParsedChunk], sessions: Sessions, valuer: Valu
     if needed := sessions.with_count_joins | erased | {key for _, key in names if key not in shared}:
         for chunk in chunks:
             for each in chunk.incoming:
-                if each.lacks_a_hash and each.observation.session in needed:
-                    add_hash(each)
-                    chunk.has_more_hashes = True
+                if each.omits_count_join and each.observation.session in needed:
+                    add_count_join(each)
+                    chunk.gained_hashes = True
 
 
-def add_hash(each: Incoming) -> None:
-    each.hashes, each.lacks_a_hash = hashes_of(names_of(each.observation), each.user_id), False
+def add_count_join(each: Incoming) -> None:
+    each.hashes, each.omits_count_join = all_hashes(each.observation, each.user_id), False
 
 
 def count_links(rows: Iterable[Stored]) -> set[Link]:
     """The links that these requests may lack."""
     lone = ((row.seen[0][0], row.header.id) for row in rows if len(row.seen) == 1)
-    return {(hashed, pk) for seen, pk in lone if hashes_of_both_ids(seen) for hashed in hashes_of(seen.joins[1:], 0)}
+    return {(hash_of(seen.joins[1]), pk) for seen, pk in lone if hashes_of_both_ids(seen)}
 
 
 def add_joins_of(rows: Iterable[Stored], valuer: Valuer) -> None:
@@ -60,8 +60,8 @@ def _add_joins_in(session_ids: list[int], valuer: Valuer) -> None:
     AgentSession.objects.filter(pk__in=session_ids).update(has_count_joins=True)
     for table in (Request, ExcludedRequest):
         ids = [pk.bytes for pk in table.objects.filter(session__in=session_ids).values_list("pk", flat=True)]
-        for start in range(0, len(ids), STEP_REQUESTS):
-            add_joins_of(tables.with_ids(ids[start : start + STEP_REQUESTS]), valuer)
+        for some in in_steps(ids):
+            add_joins_of(tables.with_ids(some), valuer)
 
 
 def _has_only_counts(observation: Observation) -> bool:

@@ -17,6 +17,7 @@ from ingest.records import Billing, Observation
 from ingest.tags import Tags
 
 SET_APART = ":from:"
+_UNDECLARED = Billing.UNKNOWN
 
 
 class Derived(Draft, gc=False):
@@ -56,6 +57,18 @@ def derive(
     return results
 
 
+def new_header(pk: bytes, user_id: int, request: Observation, arrived: list[Incoming]) -> Header:
+    """For a request that continues no stored one."""
+    return Header(
+        pk,
+        user_id,
+        token_id=arrived[0].token_id,
+        is_unclaimed=all(each.is_unclaimed for each in arrived),
+        declared=_first_declared([each.declared for each in arrived]),
+        is_held=is_impossible(request),
+    )
+
+
 def set_apart(observation: Observation, key: str, former_id: int | str) -> Observation:
     """Two merged people used this key for different calls. The old key stays as a join, so that a resend finds it."""
     keys = tuple(f"{key}{SET_APART}{former_id}" if each == key else each for each in observation.keys)
@@ -85,6 +98,8 @@ def _earlier_rows(
     requests: list[Merged], rows: list[Stored], recounted: Collection[int]
 ) -> list[tuple[bytes | None, list[Stored]]]:
     """For each request, the id that it takes over, and the stored rows that it continues."""
+    if not rows:
+        return [(None, []) for _ in requests]
     by_key = defaultdict[str, list[Stored]](list)
     by_time = defaultdict[tuple[str, datetime], list[Stored]](list)
     for row in sorted(rows, key=lambda row: (row.header.former_user_id is not None, row.header.id)):
@@ -120,12 +135,15 @@ def _earlier_rows(
 def _header(
     pk: bytes, user_id: int, request: Observation, earlier: list[Stored], arrived: list[Incoming]
 ) -> tuple[Header, Tags]:
+    tags = next(filter(None, [each.tags for each in arrived]), ())
+    if not earlier:
+        return new_header(pk, user_id, request, arrived), tags
     headers = [row.header for row in earlier]
     declarations = [*(row.declared for row in earlier), *(each.declared for each in arrived)]
     tag_set_id = next(filter(None, (header.tag_set_id for header in headers)), None)
     place_id = next(filter(None, (header.place_id for header in headers)), None)
     is_accepted = any(row.is_accepted for row in earlier)
-    if earlier and request.revision > max(o.revision for row in earlier for o, _ in row.seen):
+    if request.revision > max(o.revision for row in earlier for o, _ in row.seen):
         declarations.reverse()
         tag_set_id, place_id, is_accepted = None, None, False
     # Voiding a duplicate must not take out the copy that counts, once the two turn out to be one request.
@@ -133,17 +151,24 @@ def _header(
     header = Header(
         pk,
         user_id,
-        former_user_id=headers[0].former_user_id if headers else None,
+        former_user_id=headers[0].former_user_id,
         place_id=place_id,
         tag_set_id=tag_set_id,
-        token_id=headers[0].token_id if headers else arrived[0].token_id,
+        token_id=headers[0].token_id,
         is_unclaimed=all(row.header.is_unclaimed and row.header.user_id == user_id for row in earlier)
         and all(each.is_unclaimed for each in arrived),
-        declared=next((billing for billing in declarations if billing != Billing.UNKNOWN), Billing.UNKNOWN),
+        declared=_first_declared(declarations),
         void_ids=tuple(sorted(void_ids)),
         is_held=is_impossible(request) and not is_accepted,
     )
-    return header, () if tag_set_id else next(filter(None, (each.tags for each in arrived)), ())
+    return header, () if tag_set_id else tags
+
+
+def _first_declared(declarations: Sequence[str]) -> str:
+    for billing in declarations:
+        if billing != _UNDECLARED:
+            return billing
+    return _UNDECLARED
 
 
 def _count(result: Derived, earlier: list[Stored], news: list[Incoming], arrived: list[Incoming]) -> None:
@@ -165,8 +190,8 @@ def _count(result: Derived, earlier: list[Stored], news: list[Incoming], arrived
 
 
 def _receipts(incoming: list[Incoming]) -> list[ReceiptCounts]:
-    in_order = sorted(incoming, key=lambda each: each.origin.chunk_id)
-    return list({each.origin.chunk_id: each.counts for each in in_order}.values())
+    by_chunk = {each.origin.chunk_id: each.counts for each in incoming}
+    return [by_chunk[pk] for pk in sorted(by_chunk)]
 
 
 def _differs(result: Derived, earlier: list[Stored]) -> bool:

@@ -12,9 +12,18 @@ def names_of(observation: Observation) -> tuple[str, ...]:
     return observation.keys + observation.joins + observation.former_keys
 
 
+def hash_of(name: str, user_id: int = 0) -> int:
+    """It fits a bigint, and need only be quick, as a merge compares the names. A personal name's is the person's."""
+    return xxh3_64_intdigest(name.encode(), user_id if name[0] == PERSONAL else 0) >> 1
+
+
 def hashes_of(names: Iterable[str], user_id: int) -> set[int]:
-    """They fit a bigint, and need only be quick, as a merge compares the names. A personal name's is the person's."""
-    return {xxh3_64_intdigest(name.encode(), user_id if name[0] == PERSONAL else 0) >> 1 for name in names}
+    return {hash_of(name, user_id) for name in names}
+
+
+def all_hashes(observation: Observation, user_id: int) -> tuple[int, ...]:
+    """Each once. That of its first key comes first."""
+    return tuple({hash_of(name, user_id): None for name in names_of(observation)})
 
 
 def hashes_of_both_ids(observation: Observation) -> tuple[int, int] | None:
@@ -23,5 +32,5 @@ def hashes_of_both_ids(observation: Observation) -> tuple[int, int] | None:
     if len(joins) == 2 and len(keys) == 1 and session and session in joins[1] and not observation.former_keys:
         response, request = keys[0], joins[0]
         if response.startswith(RESPONSE) and request.startswith(REQUEST):
-            return xxh3_64_intdigest(response.encode()) >> 1, xxh3_64_intdigest(request.encode()) >> 1
+            return hash_of(response), hash_of(request)
     return None

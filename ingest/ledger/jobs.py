@@ -3,7 +3,8 @@
 import logging
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from django.db import InterfaceError, OperationalError
 
@@ -15,6 +16,7 @@ logger = logging.getLogger(__name__)
 JOBS_LOCK = 0x4A4F4253
 STEP_REQUESTS = 2000
 
+Id = TypeVar("Id")
 # It saves the job's progress, or deletes the job, with its work. It returns False if it must wait for something else.
 Step = Callable[[Job], bool]
 
@@ -31,6 +33,10 @@ def run_jobs(steps: Mapping[str, Step], seconds: float | None = None) -> bool:
             if seconds is not None and time.monotonic() - started > seconds:
                 return True
     return False
+
+
+def in_steps(ids: Sequence[Id]) -> Iterator[Sequence[Id]]:
+    return (ids[start : start + STEP_REQUESTS] for start in range(0, len(ids), STEP_REQUESTS))
 
 
 def advance(job: Job, count: int, **position: object) -> None:

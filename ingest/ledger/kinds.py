@@ -1,6 +1,7 @@
 """Stores each kind of request once."""
 
 from hashlib import blake2b
+from operator import itemgetter
 from typing import Any
 
 from django.db import connection
@@ -12,6 +13,8 @@ Kind = tuple[Any, ...]  # The values of KIND_FIELDS.
 
 _COLUMNS = ", ".join(field.column or "" for field in RequestKind._meta.fields if field.name in KIND_FIELDS)
 _ROW = f"({', '.join(['%s'] * (1 + len(KIND_FIELDS)))})"
+
+kind_of = itemgetter(*KIND_FIELDS)  # Takes the values by name.
 
 
 def with_kind(table: str) -> str:

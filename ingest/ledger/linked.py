@@ -125,9 +125,12 @@ class LinkedRequests:
 class NewLinks:
     """The links of requests that are probably new. The primary key then finds out, which saves looking for them."""
 
-    def __init__(self, links: Collection[Link]) -> None:
-        first = dict(links)
-        self._hashes, self._first, self._further = first.keys(), _copied_in_order(first), _others(links, first)
+    def __init__(self, unique: dict[int, bytes], others: Collection[Link]) -> None:
+        """`unique` has the hashes that only one request can have."""
+        first = dict(others)
+        self._further = _others(others, first)
+        first |= unique
+        self._hashes, self._first = first.keys(), _copied_in_order(first)
 
     def add(self, earlier_hashes: set[int]) -> bool:
         """Returns false, and adds none, if a stored request has one of these hashes or of the earlier ones."""
@@ -156,8 +159,8 @@ def _add_further(links: list[Link]) -> None:
 
 
 def _copied_in_order(links: dict[int, bytes]) -> bytes:
-    """In one order, so that two writers cannot wait for each other."""
-    return b"".join([_copied_link(2, 8, hashed, 16, links[hashed]) for hashed in sorted(links)])
+    """In one order, so that two writers do not wait for each other. Floats sort twice as fast as large integers."""
+    return b"".join([_copied_link(2, 8, hashed, 16, links[hashed]) for hashed in sorted(links, key=float)])
 
 
 def reserve(names: Iterable[str]) -> None:

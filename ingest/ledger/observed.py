@@ -1,11 +1,12 @@
 """How a request's observations are stored with it. No Django.
 
-Most requests have one observation, of which their own columns hold the most. Then only the rest is stored.
+Most requests have one observation, which their own columns nearly repeat. The compact form leaves those fields out.
 """
 
 import threading
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import repeat, starmap
 from operator import attrgetter
 from typing import Any
 
@@ -58,7 +59,7 @@ class _Codec(threading.local):
 _codec = _Codec()
 
 
-class _Rest(Struct, omit_defaults=True, gc=False):
+class _Remaining(Struct, omit_defaults=True, gc=False):
     """What a request's columns do not say of its only observation."""
 
     keys: tuple[str, ...] = field(name="k")
@@ -81,7 +82,7 @@ class _Rest(Struct, omit_defaults=True, gc=False):
     former_keys: tuple[str, ...] = ()
 
 
-IN_REST = _Rest.__struct_fields__
+NOT_IN_COLUMNS = _Remaining.__struct_fields__
 IN_COLUMNS = (
     *("agent", "session", "counted", "occurred_at", "model", *TOKEN_CLASSES, "branch", "subagent", "purpose", "tier"),
     *("speed", "geo", "web_searches", "duration_ms", "client_usd_is_exact", "no_plan_sign_in", "requests", "summed"),
@@ -89,30 +90,31 @@ IN_COLUMNS = (
 )
 # Control bytes, which JSON never holds, stand for these and for the session. Stored rows need them: never edit them.
 _RESPONSE, _REQUEST, _PROVIDER = b'[{"k":["response:msg_01', b'"],"j":["request:req_01', b'"],"p":"anthropic"'
-_rest_of, _encode_rest = attrgetter(*IN_REST), json.Encoder().encode
-_decode_rest = json.Decoder(tuple[_Rest, Origin]).decode
+_remaining_of, _encode_lines = attrgetter(*NOT_IN_COLUMNS), json.Encoder().encode_lines
+_decode_compact = json.Decoder(tuple[_Remaining, Origin]).decode
 
 
 def pack(seen: list[Seen]) -> bytes:
     return _codec.compress(_encode(seen if len(seen) == 1 else sorted(seen, key=_encode)))
 
 
-def pack_rest(observation: Observation, origin: Origin) -> bytes:
-    """For a row that has this observation's values for all of IN_COLUMNS."""
-    text = _encode_rest((_Rest(*_rest_of(observation)), origin))
-    text = text.replace(_RESPONSE, b"\1", 1).replace(_REQUEST, b"\2", 1).replace(_PROVIDER, b"\3", 1)
-    return text.replace(f'"{observation.agent}:{observation.session}:'.encode(), b"\4")
+def pack_compact(observations: Sequence[Observation], origin: Origin) -> list[bytes]:
+    """For requests of one session, whose rows each have their only observation's values for all of IN_COLUMNS."""
+    text = _encode_lines(zip(starmap(_Remaining, map(_remaining_of, observations)), repeat(origin)))
+    text = text.replace(_RESPONSE, b"\1").replace(_REQUEST, b"\2").replace(_PROVIDER, b"\3")
+    return text.replace(f'"{observations[0].agent}:{observations[0].session}:'.encode(), b"\4").splitlines()
 
 
-def is_rest(observed: bytes) -> bool:
+def is_compact(observed: bytes) -> bool:
     return observed.startswith((b"\1", b"["))
 
 
-def unpack_rest(observed: bytes, columns: Sequence[Any]) -> Seen:
+def unpack_compact(observed: bytes, columns: Sequence[Any]) -> Seen:
     """`columns` are the row's values for IN_COLUMNS."""
     text = observed.replace(b"\4", f'"{columns[0]}:{columns[1]}:'.encode())
-    rest, origin = _decode_rest(text.replace(b"\3", _PROVIDER).replace(b"\2", _REQUEST).replace(b"\1", _RESPONSE))
-    values = dict(zip(IN_COLUMNS + IN_REST, (*columns, *astuple(rest)), strict=True))
+    text = text.replace(b"\3", _PROVIDER).replace(b"\2", _REQUEST).replace(b"\1", _RESPONSE)
+    remaining, origin = _decode_compact(text)
+    values = dict(zip(IN_COLUMNS + NOT_IN_COLUMNS, (*columns, *astuple(remaining)), strict=True))
     return Observation(**values | {"counted": Counted(values["counted"])}), origin
 
 

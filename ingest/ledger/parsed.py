@@ -1,13 +1,12 @@
 """What one upload chunk brings to the ledger, and what became of it."""
 
-from collections.abc import Collection
 from copy import copy
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ingest.ledger.hashes import hashes_of, hashes_of_both_ids, names_of
+from ingest.ledger.hashes import all_hashes, hashes_of_both_ids
 from ingest.ledger.merge import with_sign_in_times
 from ingest.ledger.observed import Origin
 from ingest.records import Billing, Counted, Mark, Normalised, Observation, SessionFacts, SessionTotal, WindowReading
@@ -42,8 +41,8 @@ class Incoming(Struct, gc=False, eq=False):
     origin: Origin
     declared: Billing
     tags: Tags
-    hashes: Collection[int]
-    lacks_a_hash: bool  # Of its join by counts. See `count_joins.py`.
+    hashes: tuple[int, ...]  # That of its first key comes first.
+    omits_count_join: bool  # From its hashes. See `count_joins.py`.
     user_id: int
     is_unclaimed: bool
     token_id: int | None
@@ -66,7 +65,7 @@ class ParsedChunk:
     marks: list[Mark] = field(default_factory=list)
     windows: list[WindowReading] = field(default_factory=list)
     counts: ReceiptCounts = field(default_factory=ReceiptCounts)
-    has_more_hashes: bool = False  # Than it was parsed with. See `count_joins.py`.
+    gained_hashes: bool = False  # Since it was parsed. See `count_joins.py`.
     _names: set[tuple[str, str]] | None = None
 
     CONTENT = ("incoming", "sessions", "totals", "marks", "windows")
@@ -84,7 +83,7 @@ class ParsedChunk:
                 seen = replace(seen, keys=(*seen.keys, same))
             billing = declared if billing is _UNDECLARED else billing
             of_ids = hashes_of_both_ids(seen)
-            hashes = of_ids or hashes_of(names_of(seen), user_id)
+            hashes = of_ids or all_hashes(seen, user_id)
             self.incoming.append(
                 Incoming(seen, origin, billing, tags, hashes, hashes is of_ids, user_id, is_unclaimed, token_id, counts)
             )
@@ -152,5 +151,5 @@ class ParsedChunk:
 
 
 def given_to(each: Incoming, user_id: int) -> Incoming:
-    hashes = hashes_of(names_of(each.observation), user_id)
-    return replace(each, user_id=user_id, is_unclaimed=False, hashes=hashes, lacks_a_hash=False)
+    hashes = all_hashes(each.observation, user_id)
+    return replace(each, user_id=user_id, is_unclaimed=False, hashes=hashes, omits_count_join=False)

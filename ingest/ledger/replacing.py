@@ -54,6 +54,8 @@ def _latest_revisions(seen: dict[Observation, Origin]) -> dict[Observation, Orig
 
 def _newest_readings(seen: dict[Observation, Origin]) -> dict[Observation, Origin]:
     """Leave out what an older allow-list or reader made of the same row."""
+    if len({origin.version for origin in seen.values()}) == 1 and not any(o.former_keys for o in seen):
+        return seen
     newest: dict[tuple[str, str, str, bool], int] = {}
     renamed: set[tuple[str, str, str]] = set()
     for o, origin in seen.items():

@@ -16,8 +16,8 @@ from django.db.models.lookups import In
 from msgspec.structs import replace
 
 from ingest.ledger.bulk import array
-from ingest.ledger.jobs import STEP_REQUESTS
-from ingest.ledger.kinds import Kind, KindIds
+from ingest.ledger.jobs import in_steps
+from ingest.ledger.kinds import Kind, KindIds, kind_of
 from ingest.ledger.lock import lock_people, only_worker, wait_for_writers
 from ingest.ledger.models import KIND_FIELDS, PersonMerge, Request, RequestKind
 from ingest.ledger.valuation import KEPT, Valuation, Valuer
@@ -96,9 +96,9 @@ def _reprice_by_person(owners: dict[UUID, int]) -> int:
         for pk, user_id in owners.items():
             by_person[user_id].append(pk)
         for user_id, ids in by_person.items():
-            for start in range(0, len(ids), STEP_REQUESTS):
+            for some in in_steps(ids):
                 with lock_people([user_id]):
-                    changed += reprice_requests(_with_ids(ids[start : start + STEP_REQUESTS]).filter(user_id=user_id))
+                    changed += reprice_requests(_with_ids(some).filter(user_id=user_id))
         now = _with_ids(owners).values_list("pk", "user_id")
         owners = {pk: user_id for pk, user_id in now if user_id != owners[pk]}  # Moved by a merge meanwhile.
     return changed
@@ -142,7 +142,7 @@ def revalue(requests: QuerySet[Request], valuer: Valuer) -> Iterator[Revalued]:
             after = replace(after, cost_usd=_stored(after.cost_usd), list_value_usd=_stored(after.list_value_usd))
             if after != before:
                 changed = kind | {name: getattr(after, name) for name in _VALUED}
-                yield Revalued(pk, request, before, after, tuple(changed.values()))
+                yield Revalued(pk, request, before, after, kind_of(changed))
 
 
 def _stored(usd: Decimal | None) -> Decimal | None:

@@ -1,26 +1,25 @@
 """Writes incoming observations: finds the stored requests that they touch, and rewrites those that change."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from functools import cached_property
-from itertools import chain
 
 from ingest.ledger import tables
-from ingest.ledger.count_joins import add_hash
+from ingest.ledger.count_joins import add_count_join
 from ingest.ledger.derive import Derived, derive
+from ingest.ledger.groups import Group, groups_of, repeated
 from ingest.ledger.hashes import hashes_of, names_of
 from ingest.ledger.linked import Link, LinkedRequests
 from ingest.ledger.lock import also_lock
 from ingest.ledger.new_requests import NewRequests
-from ingest.ledger.observed import pack, pack_rest
+from ingest.ledger.observed import pack
 from ingest.ledger.owners import decide_owners
 from ingest.ledger.parsed import Incoming, ParsedChunk
 from ingest.ledger.projects import Where, place_ids
 from ingest.ledger.remainders import quarter_of
-from ingest.ledger.runs import Run, runs_of
 from ingest.ledger.sessions import Sessions, evidence_of
-from ingest.ledger.storing import RowWriter, new_ids, update_observed
+from ingest.ledger.storing import RowWriter, new_ids, packed_observations, update_observed
 from ingest.ledger.tables import Stored
 from ingest.ledger.tag_sets import tag_set_ids
 from ingest.ledger.valuation import Valuer
@@ -36,22 +35,22 @@ class RequestUpdate:
         self.sessions, self.valuer, self.locked = sessions, valuer, locked
         self.linked, self.writer = LinkedRequests(valuer), RowWriter(valuer)
         self.ids = new_ids()
-        self.runs: list[Run] = []
-        self.new: list[Derived] = []  # Beside the runs.
-        self.has_new_links = False  # Whether the links of the runs and of `new` are stored already.
+        self.groups: list[Group] = []
+        self.new: list[Derived] = []  # Beside the groups.
+        self.has_new_links = False  # Whether the links of the groups and of `new` are stored already.
         self.contested: list[Incoming] = []
         self.recounted: set[int] = set()
         self.claimed: list[Stored] = []
 
     def accept(self, new: NewRequests, chunks: list[ParsedChunk]) -> bool:
         """In place of `match`, if it returns true: none of these requests is stored, so they stand as they are."""
-        if not new.are_of(chunks, self.valuer):
+        if not new.still_apply(chunks, self.valuer):
             return False
         (chunk,) = chunks
         names = (name for each in chunk.incoming for name in names_of(each.observation))
         if not new.links.add(self.linked.earlier_hashes(names, chunk.user_id)):
             return False
-        self.runs, self.new, self.writer, self.has_new_links = new.runs, new.merged, new.writer, True
+        self.groups, self.new, self.writer, self.has_new_links = new.groups, new.merged, new.writer, True
         new.add_to_receipt()
         return True
 
@@ -62,11 +61,11 @@ class RequestUpdate:
         replaced = {hashed for chunk in chunks for hashed in chunk.replaces or ()}
         earlier, lookups = self.linked.earlier_hashes, [each.hashes for each in incoming]
         if any(self.linked.earlier_ids(chunk.user_id) for chunk in chunks):
-            lookups = [{*e.hashes, *earlier(names_of(e.observation), e.user_id)} for e in incoming]
-        uses = Counter(chain.from_iterable(lookups))
+            lookups = [(*e.hashes, *earlier(names_of(e.observation), e.user_id)) for e in incoming]
+        wanted, in_several = replaced.union(*lookups), repeated(lookups)
         while True:
-            self.linked.load(uses.keys() | replaced)
-            shared = self.linked.by_hash.keys() | {hashed for hashed, times in uses.items() if times > 1}
+            self.linked.load(wanted)
+            shared = self.linked.by_hash.keys() | in_several
             dropped = {quarter_of(row.occurred_at) for row in self.linked.rows.values() if not row.seen}
             lone, contested = [], []
             for each, hashes in zip(incoming, lookups, strict=True):
@@ -83,7 +82,7 @@ class RequestUpdate:
             self.locked |= people
             self.linked = LinkedRequests(self.valuer)  # What was read without those locks may have changed.
 
-        self.runs = runs_of(lone, self.ids)
+        self.groups = groups_of(lone, self.ids)
         self.contested, self.claimed = ownership.kept, list(ownership.claimed)
         for row, user_id in ownership.claimed.items():
             row.owner_id = user_id
@@ -91,8 +90,8 @@ class RequestUpdate:
             each.counts.someone_elses += 1
             each.counts.duplicate -= 1
         for each in self.contested:
-            if each.lacks_a_hash:
-                add_hash(each)
+            if each.omits_count_join:
+                add_count_join(each)
         self.linked.load({hashed for each in self.contested for hashed in each.hashes})
 
     def save(self, also: Iterable[Stored] = ()) -> set[int]:
@@ -110,16 +109,16 @@ class RequestUpdate:
         derived = []
         for user_id in sorted({*rows, *incoming}):
             derived += derive(user_id, incoming[user_id], rows[user_id], self.recounted, self.ids)
-        links = [] if self.has_new_links else [link for run in self.runs for link in run.links()]
-        runs, self.runs = self.runs, []
-        for run in runs:
-            run.add_to_receipt()
-            header, request = run.first.header, run.first.request
-            if run.holds_in(self.sessions.get((header.user_id, request.agent, request.session))):
-                self.runs.append(run)
+        links = [] if self.has_new_links else [link for group in self.groups for link in group.links().items()]
+        groups, self.groups = self.groups, []
+        for group in groups:
+            group.add_to_receipt()
+            header, request = group.first.header, group.first.request
+            if group.can_share_header(self.sessions.get((header.user_id, request.agent, request.session))):
+                self.groups.append(group)
             else:
-                self.new += run.one_by_one()
-        self._place([*(run.first for run in self.runs), *self.new, *derived])
+                self.new += group.one_by_one()
+        self._place([*(group.first for group in self.groups), *self.new, *derived])
         return self._write(derived, {row.header.id: row for own in rows.values() for row in own}, links)
 
     def _is_recounted(self, row: Stored) -> bool:
@@ -176,13 +175,13 @@ class RequestUpdate:
             row = stale.get(each.header.id)
             if row and row.header == each.header and dict(row.seen).keys() == dict(each.seen).keys():
                 if dict(row.seen) != dict(each.seen):
-                    with_new_origins[row.header.id] = pack_rest(*each.seen[0]) if row.has_rest else pack(each.seen)
+                    with_new_origins[row.header.id] = packed_observations(each) if row.is_compact else pack(each.seen)
                 del stale[row.header.id]
             else:
                 changed.append(each)
         links += [link for each in changed for link in each.links()]
         with self.linked.relinking(stale, links):  # First, so that a writer that lost a race finds out early.
-            rows = [run.rows(self.writer) for run in self.runs] + self.writer.pack(changed + self.new)
+            rows = [group.rows(self.writer) for group in self.groups] + list(map(self.writer.pack, changed + self.new))
         old = [row.header for row in stale.values()]
         self.writer.replace(old, rows)
         if with_new_origins:

@@ -14,10 +14,10 @@ from django.db import connection
 from msgspec import Struct
 
 from ingest.ledger.bulk import copying, id_array
-from ingest.ledger.kinds import KindIds
-from ingest.ledger.observed import Seen, pack, pack_rest
+from ingest.ledger.kinds import KindIds, kind_of
+from ingest.ledger.observed import Seen, pack, pack_compact
 from ingest.ledger.tables import COUNTED, EXCLUDED, Header
-from ingest.ledger.valuation import Valuer
+from ingest.ledger.valuation import Valuation, Valuer
 from ingest.records import TOKEN_CLASSES, Counted, Observation
 
 # Requests that follow each other in a session have the first of these in common, so they are packed apart.
@@ -54,34 +54,58 @@ def new_ids() -> Iterator[bytes]:
     return (start + number.to_bytes(4) for number in count())
 
 
+def labels_of(r: Observation) -> tuple[object, ...]:
+    """All that a request's kind and terms take from it, and its other texts."""
+    return (
+        r.agent, r.provider, r.model, r.tier, r.speed, r.geo, r.counted, r.purpose, r.media, r.no_plan_sign_in,
+        r.client_usd_is_exact, r.client_usd is None, r.branch, r.subagent,
+    )  # fmt: skip
+
+
 class RowWriter:
     """Packing runs no query, so it can be done before the lock is taken, or while Postgres is busy."""
 
     def __init__(self, valuer: Valuer) -> None:
         self.valuer, self._kinds = valuer, KindIds()
 
-    def pack(self, drafts: Iterable[Draft]) -> list[Rows]:
-        return [Rows(d.header, [self.pack_own(d.header.id, d.header, d.request, _observed(d))]) for d in drafts]
+    def pack(self, draft: Draft) -> Rows:
+        return self.pack_alike(draft.header, [draft.header.id], [draft.request], [packed_observations(draft)])
 
-    def pack_own(self, pk: bytes, h: Header, r: Observation, observed: bytes) -> bytes:
-        v = self.valuer.value(h.former_user_id or h.user_id, r, h.evidence, h.declared)
-        kind_id = self._kinds[  # In the order of KIND_FIELDS.
-            v.column, v.priced_by, v.reason, r.agent, v.provider, v.model, v.card_id, v.billing, v.billing_basis,
-            h.evidence, h.declared, r.model, r.tier, r.speed, r.geo, r.counted, r.purpose, r.media, r.no_plan_sign_in,
-            r.client_usd_is_exact,
-        ]  # fmt: skip
-        cost = _numeric(v.cost_usd)
-        return b"".join((
-            _fixed(
-                16, pk, 8, (r.occurred_at - _POSTGRES_EPOCH) // _MICROSECOND, 8, kind_id,
-                8, 0 if r.counted is _REMAINDER else r.requests, 8, r.input, 8, r.cache_read, 8, r.cache_write,
-                8, r.cache_write_long, 8, r.output, 4, r.web_searches, 1, r.summed,
-            ),
-            cost, cost if v.list_value_usd is v.cost_usd else _numeric(v.list_value_usd),
-            _NULL if r.client_usd is None else _numeric(r.client_usd),
-            _NULL if r.duration_ms is None else _bigint(8, r.duration_ms),
-            _texts(r.branch, r.subagent), _length(len(observed)), observed,
-        ))  # fmt: skip
+    def pack_alike(
+        self, header: Header, ids: Iterable[bytes], requests: Sequence[Observation], observed: Iterable[bytes]
+    ) -> Rows:
+        """For requests that have the same `labels_of`."""
+        user_id, texts = header.former_user_id or header.user_id, _texts(requests[0].branch, requests[0].subagent)
+        terms, labelled, kind_id, packed = None, None, 0, []
+        for pk, r, seen in zip(ids, requests, observed, strict=True):
+            at = r.occurred_at
+            if terms is None or not terms.since <= at < terms.until:
+                terms, labelled = self.valuer.terms(user_id, r, header.evidence, header.declared), None
+            value = terms.value(r)
+            if (labels := (value.card_id, value.priced_by, value.reason)) != labelled:
+                kind_id, labelled = self._kind_id(header, r, value), labels
+            cost = _numeric(value.cost_usd)
+            packed.append(b"".join((
+                _fixed(
+                    16, pk, 8, (at - _POSTGRES_EPOCH) // _MICROSECOND, 8, kind_id,
+                    8, 0 if r.counted is _REMAINDER else r.requests, 8, r.input, 8, r.cache_read, 8, r.cache_write,
+                    8, r.cache_write_long, 8, r.output, 4, r.web_searches, 1, r.summed,
+                ),
+                cost, cost if value.list_value_usd is value.cost_usd else _numeric(value.list_value_usd),
+                _NULL if r.client_usd is None else _numeric(r.client_usd),
+                _NULL if r.duration_ms is None else _bigint(8, r.duration_ms),
+                texts, _length(len(seen)), seen,
+            )))  # fmt: skip
+        return Rows(header, packed)
+
+    def _kind_id(self, header: Header, r: Observation, v: Valuation) -> int:
+        return self._kinds[kind_of({
+            "column": v.column, "priced_by": v.priced_by, "reason": v.reason, "provider": v.provider, "model": v.model,
+            "card_id": v.card_id, "billing": v.billing, "billing_basis": v.billing_basis, "evidence": header.evidence,
+            "declared": header.declared, "agent": r.agent, "reported_model": r.model, "tier": r.tier, "speed": r.speed,
+            "geo": r.geo, "counted": r.counted, "purpose": r.purpose, "media": r.media,
+            "no_plan_sign_in": r.no_plan_sign_in, "client_usd_is_exact": r.client_usd_is_exact,
+        })]  # fmt: skip
 
     def replace(self, old: Sequence[Header], new: Sequence[Rows]) -> None:
         """Delete the old rows and add the new ones."""
@@ -110,10 +134,13 @@ def update_observed(observed: dict[bytes, bytes]) -> None:
             )
 
 
-def _observed(draft: Draft) -> bytes:
+def packed_observations(draft: Draft) -> bytes:
     request, seen = draft.request, draft.seen
     has_its_session = draft.header.session_id or not request.session
-    return pack_rest(*seen[0]) if len(seen) == 1 and has_its_session and request.counted != _REMAINDER else pack(seen)
+    if len(seen) == 1 and has_its_session and request.counted != _REMAINDER:
+        observation, origin = seen[0]
+        return pack_compact([observation], origin)[0]
+    return pack(seen)
 
 
 def _shared(h: Header) -> bytes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
 from django.db import connection
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from ingest.ledger.bulk import array, id_array
 from ingest.ledger.held import MAX_CALL_TOKENS
 from ingest.ledger.kinds import with_kind
-from ingest.ledger.observed import IN_COLUMNS, Seen, is_rest, unpack, unpack_rest
+from ingest.ledger.observed import IN_COLUMNS, Seen, is_compact, unpack, unpack_compact
 from ingest.records import TOKEN_CLASSES, Billing, Observation
 
 COUNTED, EXCLUDED = "ledger_request", "ledger_excludedrequest"
@@ -20,8 +21,9 @@ _OBSERVATION_COLUMNS = {name: name for name in IN_COLUMNS} | {
     "model": "reported_model",
     "session": "coalesce((SELECT s.key FROM ledger_agentsession s WHERE s.id = session_id), '')",
 }
+_time_and_model = itemgetter(IN_COLUMNS.index("occurred_at"), IN_COLUMNS.index("model"))
 _READ = f"""uuid_send(id), user_id, former_user_id, session_id, place_id, tag_set_id, token_id, is_unclaimed, evidence,
-    declared, occurred_at, reported_model, observed, {" + ".join(TOKEN_CLASSES)} > {MAX_CALL_TOKENS}"""
+    declared, observed, {" + ".join(TOKEN_CLASSES)} > {MAX_CALL_TOKENS}"""
 
 
 class Header(Struct, gc=False):
@@ -53,7 +55,7 @@ class Stored(Struct, gc=False, eq=False):
     seen: list[Seen]  # Empty in a sum that retention left.
     declared: str
     owner_id: int  # Its owner after this write.
-    has_rest: bool  # Whether its columns hold most of its observation. See `observed.py`.
+    is_compact: bool  # The form in which its observation is stored. See `observed.py`.
 
 
 def with_ids(ids: Iterable[bytes]) -> list[Stored]:
@@ -85,13 +87,14 @@ def _select(condition: str, values: str) -> list[Stored]:
 
 
 def _stored(columns: tuple[Any, ...], shared: tuple[Any, ...]) -> Stored:
-    *own, occurred_at, model, observed, is_large, void_ids, is_held = columns
+    *own, observed, is_large, void_ids, is_held = columns
+    occurred_at, model = _time_and_model(shared)
     header = Header(*own)
     header.void_ids, header.is_held = tuple(sorted(void_ids or ())), is_held
-    has_rest, declared = is_rest(observed), header.declared
-    seen = [unpack_rest(observed, shared)] if has_rest else unpack(observed)
+    compact, declared = is_compact(observed), header.declared
+    seen = [unpack_compact(observed, shared)] if compact else unpack(observed)
     # Format version 1 kept a declaration on each observation, and let two of them cancel each other.
     if claims := [(origin.chunk_id, o.declared) for o, origin in seen if o.declared is not Billing.UNKNOWN]:
         declared = min(claims)[1]
         seen = list({replace(o, declared=Billing.UNKNOWN): origin for o, origin in seen}.items())
-    return Stored(header, occurred_at, model, is_large and not is_held, seen, declared, header.user_id, has_rest)
+    return Stored(header, occurred_at, model, is_large and not is_held, seen, declared, header.user_id, compact)

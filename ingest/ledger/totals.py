@@ -185,4 +185,4 @@ def _replace_remainders(
         else:
             changed.append(Draft(header, remainder, seen))
     writer = RowWriter(valuer)
-    writer.replace(list(stale.values()), writer.pack(changed))
+    writer.replace(list(stale.values()), list(map(writer.pack, changed)))

@@ -1,8 +1,10 @@
 """Gives a request its column and its dollars. Digestion, repricing and previews all ask here."""
 
 import uuid
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
 
@@ -14,7 +16,7 @@ from pricing.book.load import current_book
 from pricing.book.models import Card
 from pricing.book.revisions import current_stamp
 from pricing.engine.book import Book
-from pricing.engine.tariff import Line, Price, itemise
+from pricing.engine.tariff import Line, Price, Tariff, itemise
 from pricing.plans.billing import CHARGED, METERED, SUBSCRIPTION, UNKNOWN, Basis, BillingPolicy, Merge
 
 KEPT = "kept"  # The `billing_basis` of requests that format version 1 erased, together with their seats and rules.
@@ -28,6 +30,7 @@ _PROVIDER, _INCOMPLETE, _MISSING = Counted.PROVIDER.value, Counted.INCOMPLETE.va
 _BILLING_UNKNOWN, _MEDIA = Reason.BILLING_UNKNOWN.value, Reason.MEDIA.value
 _COLUMNS = {_EXACT: _MEASURED, _LISTED: _MEASURED, _ESTIMATE: _ESTIMATED, _NOBODY: _UNPRICED}
 _NO_PRICE = Price()
+_ENDS_OF_TIME = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 
 class Valuation(Struct, frozen=True, gc=False):
@@ -59,42 +62,22 @@ class Explanation(Struct, frozen=True):
     billing_basis: str  # In words.
 
 
-class Valuer:
-    """Prices, billing rules and merged people as they were at one moment."""
+class Terms(Struct, frozen=True, gc=False):
+    """The prices and the billing that hold for like requests from one time until another."""
 
-    def __init__(self, book: Book, merges: Sequence[Merge]) -> None:
-        self.book = book
-        self.policy = BillingPolicy(merges)
-        self.former_people = defaultdict[int, list[int]](list)  # By the person whom they are now a part of.
-        into = {merge.former_id: merge.into_id for merge in merges}
-        for former_id, user_id in into.items():
-            while user_id in into:
-                user_id = into[user_id]
-            self.former_people[user_id].append(former_id)
+    tariff: Tariff
+    billing: str
+    billing_basis: str
+    since: datetime
+    until: datetime
 
-    @staticmethod
-    def current() -> "Valuer":
-        return _valuer_at(current_stamp())
-
-    def value(
-        self, user_id: int, request: Observation, evidence: str = "", declared: str = "", kept_billing: str = ""
-    ) -> Valuation:
-        """`evidence` and `declared` stand in for the request's own."""
-        at, counted = request.occurred_at, request.counted
-        tariff = self.book.tariff(request.provider, request.model, at, request.tier, request.speed, request.geo)
-        price = _NO_PRICE if counted == _MISSING else tariff.price(request, at, banded=not request.is_sum)
-        is_charged = request.client_usd_is_exact and request.client_usd is not None
-        evidence = evidence or request.evidence
-        if kept_billing:
-            billing, basis = kept_billing, KEPT
-        else:
-            evidence = CHARGED if is_charged and evidence == UNKNOWN else evidence
-            billing, basis = self.policy.decide(
-                user_id, request.agent, at, evidence, declared or request.declared, request.no_plan_sign_in
-            )
-
+    def value(self, request: Observation) -> Valuation:
+        counted, tariff, billing = request.counted, self.tariff, self.billing
+        price = (
+            _NO_PRICE if counted == _MISSING else tariff.price(request, request.occurred_at, banded=not request.is_sum)
+        )
         cost_usd = price.cost_usd
-        if is_charged:
+        if request.client_usd_is_exact and request.client_usd is not None:
             priced_by, reason, cost_usd = _EXACT, "", request.client_usd
         elif cost_usd is not None:
             reason = str(counted) if counted != _PROVIDER else _MEDIA if request.media else str(price.doubt or "")
@@ -114,10 +97,44 @@ class Valuer:
             column = _SUBSCRIPTION
         else:
             column, priced_by, reason = _UNPRICED, _NOBODY, _BILLING_UNKNOWN
-        card_id = price.card.id if price.card else None
+        card_id, basis = price.card.id if price.card else None, self.billing_basis
         return Valuation(
             tariff.model, card_id, column, priced_by, reason, billing, basis, cost_usd, price.list_usd, tariff.provider
         )
+
+
+class Valuer:
+    """Prices, billing rules and merged people as they were at one moment."""
+
+    def __init__(self, book: Book, merges: Sequence[Merge]) -> None:
+        self.book = book
+        self.policy = BillingPolicy(merges)
+        self._changes = sorted({*_ENDS_OF_TIME, *book.changes(), *self.policy.changes()})
+        self.former_people = defaultdict[int, list[int]](list)  # By the person whom they are now a part of.
+        into = {merge.former_id: merge.into_id for merge in merges}
+        for former_id, user_id in into.items():
+            while user_id in into:
+                user_id = into[user_id]
+            self.former_people[user_id].append(former_id)
+
+    @staticmethod
+    def current() -> "Valuer":
+        return _valuer_at(current_stamp())
+
+    def value(self, user_id: int, request: Observation, kept_billing: str = "") -> Valuation:
+        return self.terms(user_id, request, request.evidence, request.declared, kept_billing).value(request)
+
+    def terms(self, user_id: int, request: Observation, evidence: str, declared: str, kept_billing: str = "") -> Terms:
+        at = request.occurred_at
+        tariff = self.book.tariff(request.provider, request.model, at, request.tier, request.speed, request.geo)
+        if kept_billing:
+            billing, basis = kept_billing, KEPT
+        else:
+            if request.client_usd_is_exact and request.client_usd is not None and evidence == UNKNOWN:
+                evidence = CHARGED
+            billing, basis = self.policy.decide(user_id, request.agent, at, evidence, declared, request.no_plan_sign_in)
+        next_change = bisect_right(self._changes, at)
+        return Terms(tariff, billing, basis, self._changes[next_change - 1], self._changes[next_change])
 
     def explain(self, row: Request) -> Explanation:
         at, banded = row.occurred_at, row.requests == 1 and not row.summed

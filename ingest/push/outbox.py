@@ -63,8 +63,8 @@ class Outbox:
             self._failure = error
 
     def _send(self, items: list[OutboxItem], *, is_half: bool = False) -> None:
-        if lines := b"".join(item.line for item in items):
-            body = zstandard.compress(bundle.HEADER + lines, 1)
+        if lines := [item.line for item in items if item.line]:
+            body = zstandard.compress(b"".join([bundle.HEADER, *lines]), 1)
             try:
                 self.upload_ids.append(self._server.upload(body))
             except Rejected as rejection:

@@ -1,6 +1,6 @@
 """What a source of usage declares about itself. The rest of Spendweb learns it from the registry."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -48,7 +48,8 @@ class Source:
 
     name: str  # As in `Part.source`.
     title: str
-    fields: tuple[str, ...]  # The allow-list as text, for the Privacy page.
+    row: type[Struct] = Struct  # The allow-list: a field that this type does not declare cannot be stored.
+    other_fields: tuple[str, ...] = ()  # What is read beside `row`, in words.
     normalise: Callable[[Part], Normalised]
     # Raise `version` when the allow-list or the reducer changes: clients then send their files again.
     version: int
@@ -59,12 +60,17 @@ class Source:
     recipe: Callable[[str, str], Recipe] | None = None  # Set-up steps, given the server's URL and an access token.
     has_plans: bool = False  # Its maker sells seats, so set-up asks whether they include usage.
 
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The allow-list as text, for the Privacy page."""
+        return self.other_fields + field_paths(self.row)
+
 
 @dataclass(frozen=True, kw_only=True)
 class LaptopSource(Source):
     """A source that spendweb-push reduces. The server passes its rows through `row` again."""
 
-    row: type[Struct]  # The allow-list: a field that this type does not declare cannot be stored.
+    decode_rows: Callable[[Raw], Sequence[Any]] | None = None  # A faster way than decoding into a list of `row`.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """The file that spendweb-push sends: a header line, then one part on each line. It may be compressed."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -76,12 +76,12 @@ def read(lines: Iterable[bytes], sources: Mapping[str, LaptopSource], skipped: S
             )
 
 
-def _allowed_rows(source: LaptopSource, rows: Raw, skipped: Skipped) -> list[Any]:
+def _allowed_rows(source: LaptopSource, rows: Raw, skipped: Skipped) -> Sequence[Any]:
     # A decoded row takes far more memory than its two bytes `{}`, so rows are counted before they are decoded.
     if len(rows) > MAX_PART_OBJECTS and bytes(rows).count(b"{") > MAX_PART_OBJECTS:
         raise TooLarge(f"A part of the bundle has more than {MAX_PART_OBJECTS:,} JSON objects.")
     try:
-        return _whole(source.row)(rows)
+        return (source.decode_rows or _whole(source.row))(rows)
     except msgspec.ValidationError:
         return list(items(rows, RowReader(source.row), skipped))
 

@@ -7,6 +7,8 @@ some text. Such a line still holds spend, so it is read again with the standard 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -28,7 +30,8 @@ MAX_UNREADABLE_LINES = 100_000
 MAX_ROWS_ON_A_LINE = 16
 
 FAILURES = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-_BLOCK_BYTES = MAX_VALUES // 2  # A block and the rest of its last line then stay within the limits of one line.
+_BLOCK_BYTES = 2**16  # With its rows, it stays in the processor's cache.
+_LAST_LINE_BYTES = MAX_VALUES - _BLOCK_BYTES  # A whole block then stays within the limits of one line.
 _PADDING = " \t\r\n\x00\ufeff"  # A crash can leave a run of NULs in a file.
 _object = msgspec.json.Decoder(dict[str, Raw]).decode
 _array = msgspec.json.Decoder(list[Raw]).decode
@@ -42,13 +45,15 @@ class Unreadable(Exception):
 class RowReader(Generic[T]):
     def __init__(self, kind: type[T]) -> None:
         self._kind = kind
-        # Not strict, because some gateways write counts as "12" or 12.0.
-        decoder = msgspec.json.Decoder(kind, strict=False)
-        self._decode, self._decode_lines = decoder.decode, decoder.decode_lines
+
+    @cached_property
+    def _decoder(self) -> "msgspec.json.Decoder[T]":
+        """Made on demand, as most machines have few agents. Not strict, as some gateways write "12" or 12.0."""
+        return msgspec.json.Decoder(self._kind, strict=False)
 
     def rows(self, lines: Iterable[bytes | Raw], skipped: Skipped) -> Iterator[tuple[int, T]]:
         """Each readable line with its number. The others are reported in `skipped`."""
-        decode, damaged = self._decode, 0
+        decode, damaged = self._decoder.decode, 0
         for number, line in enumerate(lines, 1):
             try:
                 row = decode(line)
@@ -65,14 +70,16 @@ class RowReader(Generic[T]):
 
     def file_rows(self, path: Path, skipped: Skipped) -> Iterator[T]:
         """The same rows as `rows` gives, but faster: it decodes many lines at once until it meets an odd one."""
+        return chain.from_iterable(self._blocks(path, skipped))
+
+    def _blocks(self, path: Path, skipped: Skipped) -> Iterator[Iterable[T]]:
         read_bytes = 0
         with path.open("rb") as file, suppress(*FAILURES):
-            while block := file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES):
-                yield from self._decode_lines(block)
+            while block := file.read(_BLOCK_BYTES) + file.readline(_LAST_LINE_BYTES):
+                yield self._decoder.decode_lines(block)
                 read_bytes += len(block)
             return
-        for _, row in self.rows(_blank_until(read_bytes, file_lines(path, skipped)), skipped):
-            yield row
+        yield (row for _, row in self.rows(_blank_until(read_bytes, file_lines(path, skipped)), skipped))
 
     def _rows_of_damaged_line(self, text: str, number: int, skipped: Skipped) -> list[T]:
         rows: list[T] = []
@@ -89,14 +96,14 @@ class RowReader(Generic[T]):
     def one(self, text: bytes) -> T:
         """Raises Unreadable."""
         try:
-            return self._decode(text)
+            return self._decoder.decode(text)
         except FAILURES:
             return self.convert(_only_value(text))
 
     def convert(self, value: Any) -> T:
         """The row for a decoded value, such as a database row as a dict. Raises Unreadable."""
         try:
-            return self._decode(as_json(pruned(value, self._kind)))
+            return self._decoder.decode(as_json(pruned(value, self._kind)))
         except BadCount:
             raise Unreadable(BAD_COUNT) from None
         except RecursionError:

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ingest.records import Normalised
 from ingest.sources.agents import AGENTS
-from ingest.sources.base import Agent, LaptopSource, field_paths
+from ingest.sources.base import Agent, LaptopSource
 from ingest.sources.batching import PartHeader
 from ingest.sources.drift import ADVICE, MAX_DRIFT_NOTES, Drift, DriftKind
 from ingest.sources.parts import Part, Skipped
@@ -33,7 +33,6 @@ SOURCE = LaptopSource(
     title="Format changes",
     version=1,
     row=Drift,
-    fields=field_paths(Drift),
     normalise=lambda part: Normalised(),
 )
 

@@ -11,7 +11,7 @@ from msgspec import Meta, Raw, Struct
 
 from ingest.records import TOKEN_CLASSES, Billing, Channel, Counted, Normalised, Observation
 from ingest.sources import keys
-from ingest.sources.base import Source, field_paths
+from ingest.sources.base import Source
 from ingest.sources.parts import Part, Refused
 from ingest.sources.remotes import host_and_path
 from ingest.sources.values import EARLIEST, LATEST_AHEAD, MAX_TOKENS, Searches, Total
@@ -155,4 +155,4 @@ def _observation(record: Record) -> Observation:
     )
 
 
-SOURCE = Source(name=NAME, title="Usage records", version=VERSION, fields=field_paths(Record), normalise=normalise)
+SOURCE = Source(name=NAME, title="Usage records", version=VERSION, row=Record, normalise=normalise)

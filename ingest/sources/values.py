@@ -1,6 +1,7 @@
 """The kinds of value that an allow-list may hold. None has room for a sentence, a NUL or a number that overflows."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import cache
@@ -43,6 +44,10 @@ class Allowed(Struct, omit_defaults=True, gc=False):
 def fitting(text: str, kind: Any) -> str:
     """The text if it is a valid value of that kind, or else an empty string."""
     return text if pattern_of(kind).search(text) else ""
+
+
+def all_fit(texts: Iterable[str], kind: Any) -> bool:
+    return all(map(pattern_of(kind).search, texts))
 
 
 @cache

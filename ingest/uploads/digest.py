@@ -9,12 +9,12 @@ from dataclasses import asdict
 from functools import partial
 from typing import NamedTuple
 
-from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
+from django.db import DatabaseError, InterfaceError, OperationalError, transaction
 from django.db.models import F
 from msgspec import json
 from psycopg import errors
 
-from ingest.ledger.hashes import hashes_of
+from ingest.ledger.bulk import execute_bound
 from ingest.ledger.jobs import describe
 from ingest.ledger.lock import write_for
 from ingest.ledger.new_requests import NewRequests, guess_new
@@ -110,7 +110,7 @@ def write_what_fits(parsed: ParsedChunk, skipped: Counter[str], new: NewRequests
 
 def packed_hashes(parsed: ParsedChunk) -> bytes:
     """A request is found by any of its keys, so one is kept for each."""
-    hashes = hashes_of([each.observation.keys[0] for each in parsed.incoming], parsed.user_id)
+    hashes = {each.hashes[0] for each in parsed.incoming}
     return struct.pack(f">{len(hashes)}q", *hashes)
 
 
@@ -170,8 +170,7 @@ def _digest(claimed: list[Waiting], release_claim: Callable[[], None], ahead: di
         (parsed.chunk_id, *vars(parsed.counts).values(), json.encode(skipped).decode(), packed_hashes(parsed))
         for parsed, skipped, _ in results
     ]
-    with connection.cursor() as cursor:
-        cursor.execute(FINISH, [list(column) for column in zip(*rows, strict=True)])
+    execute_bound(FINISH, [list(column) for column in zip(*rows, strict=True)])
     follow_up(set(owners.values()))
 
 

@@ -6,12 +6,13 @@ from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
 import zstandard
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from msgspec import json, to_builtins
 from msgspec.structs import replace
 
+from ingest.ledger.bulk import execute_bound
 from ingest.sources.parts import Part, Skipped
 from ingest.uploads.models import State, Upload, UploadChunk
 
@@ -108,14 +109,13 @@ def purge(before: datetime) -> None:
 
 
 def _commit(upload: list[Any], chunks: Iterator[list[Any]], count: int) -> None:
-    with connection.cursor() as cursor:
-        if count == 1:  # Most exports. One statement is a transaction of its own, and saves three round trips.
-            cursor.execute(f"WITH chunk AS ({ADD_CHUNK}) {ADD_UPLOAD}", [*next(chunks), *upload])
-            return
-        with transaction.atomic():
-            for chunk in chunks:
-                cursor.execute(ADD_CHUNK, chunk)
-            cursor.execute(ADD_UPLOAD, upload)
+    if count == 1:  # Most exports. One statement is a transaction of its own, and saves three round trips.
+        execute_bound(f"WITH chunk AS ({ADD_CHUNK}) {ADD_UPLOAD}", [*next(chunks), *upload])
+        return
+    with transaction.atomic():
+        for chunk in chunks:
+            execute_bound(ADD_CHUNK, chunk)
+        execute_bound(ADD_UPLOAD, upload)
 
 
 def _chunks(parts: Iterable[Part]) -> Iterator[tuple[str, list[Part]]]:

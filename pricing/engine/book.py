@@ -74,6 +74,10 @@ class Book:
     ) -> Price:
         return self.tariff(provider, model, at, tier, speed, geo).price(counts, at)
 
+    def changes(self) -> list[datetime]:
+        """The times at which any row starts or ends."""
+        return self._eras[1:]
+
     def models(self) -> list[tuple[str, str]]:
         """Every provider and model that has a card."""
         return sorted(self._cards)

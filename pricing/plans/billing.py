@@ -88,6 +88,12 @@ class BillingPolicy:
             _inherit_later_spans(rules, {merge.former_id: (merge.into_id, merge.last_rule_id) for merge in merges})
         _inherit_later_spans(self._seats, {merge.former_id: (merge.into_id, merge.last_seat_id) for merge in merges})
 
+    def changes(self) -> set[datetime]:
+        """The times at which any rule or seat starts or ends."""
+        by_person = (self._rules, self._answers, self._declared, self._seats)
+        spans = (span for each in by_person for own in each.values() for span in own)
+        return {at for span in spans for at in (span.start, span.end) if at}
+
     def decide(
         self, user_id: int, agent: str, at: datetime, evidence: str, declared: str, no_plan_sign_in: bool
     ) -> tuple[str, str]:

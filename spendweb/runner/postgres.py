@@ -23,6 +23,7 @@ from spendweb.runner.programs import major_for_new_data, postgres_programs
 
 NAME = "spendweb"  # Of the role and of the database.
 PORT = 5432  # Only part of the socket's name.
+RESERVED_WAL_FILES = 4  # Of 16 MB each, which is within the default `min_wal_size`.
 # Later lines win, and `ALTER SYSTEM` beats them all.
 TUNING = """
 max_connections = 200
@@ -73,7 +74,16 @@ def running(folder: DataFolder, family: Family, *, at_least: int = 0, durable: b
         with _first_connection(folder, child) as connection:
             if not connection.execute("SELECT 1 FROM pg_database WHERE datname = %s", [NAME]).fetchone():
                 connection.execute(f"CREATE DATABASE {NAME}")
+                if durable:
+                    _reserve_wal(connection)
         yield database_url(folder)
+
+
+def _reserve_wal(connection: psycopg.Connection) -> None:
+    """Postgres reuses WAL files only after a checkpoint. The first backfill's commits would wait for each new one."""
+    for _ in range(RESERVED_WAL_FILES):  # The restore point is there because an empty file is not switched.
+        connection.execute("SELECT pg_create_restore_point('reserve'), pg_switch_wal()")
+    connection.execute("CHECKPOINT")
 
 
 def _create_cluster(programs: Path, folder: DataFolder, durable: bool) -> None:

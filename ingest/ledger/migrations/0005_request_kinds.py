@@ -8,9 +8,9 @@ from typing import Any
 
 from django.conf import settings
 from django.db import migrations, models
+from django.db.models.functions import Cast
 
-from ingest.ledger.models import Column, PricedBy, reason_choices
-from ingest.ledger.models.fields import hash_of, unchecked_reference, usd_field
+from ingest.ledger.models import reason_choices
 
 before = import_module("ingest.ledger.migrations.0004_triggers_and_upgrade")
 
@@ -30,20 +30,26 @@ FLAGS = ("media", "no_plan_sign_in", "client_usd_is_exact")
 MOVED = ("column", "priced_by", "reason", "agent", "provider", "model", "card_id", *TEXTS, *FLAGS)
 COLUMNS = ("col", *MOVED[1:])
 KIND_ID = f"hash_record_extended(ROW({', '.join(COLUMNS)}), 0)"
-OWN_KEY = "user_id, former_user_id, place_id, tag_set_id, session_id, branch, kind_id"
 MODEL_DAY_FIELDS = ("former_user", "column", "priced_by", "reason", "agent", "provider", "model", "card_id")
-MODEL_DAY_KEY = "former_user_id, col, priced_by, reason, agent, provider, model, card_id"
-ROLLUPS = {
-    "quarterhour": ("occurred_at", before.QUARTER_KEY),
-    "day": ("day", before.DAY_KEY),
-    "personday": ("day", f"{before.PERSON_DAY_KEY}, valued"),
-    "modelday": ("day", MODEL_DAY_KEY),
-}
+MODEL_DAY_HASH = models.Func(
+    *(Cast(field, models.TextField()) for field in MODEL_DAY_FIELDS),
+    template="hash_array_extended(ARRAY[%(expressions)s], 0)",
+    output_field=models.BigIntegerField(),
+)
+KEY = before.MODEL_DAY_KEY
 FILL_MODEL_DAYS = f"""
-INSERT INTO ledger_modeldayrollup (user_id, day, {MODEL_DAY_KEY}, {", ".join(before.TOTALS)})
-SELECT user_id, day, {MODEL_DAY_KEY}, {before.SUMS} FROM ledger_dayrollup GROUP BY user_id, day, {MODEL_DAY_KEY}
+INSERT INTO ledger_modeldayrollup (user_id, day, {KEY}, {", ".join(before.TOTALS)})
+SELECT user_id, day, {KEY}, {before.SUMS} FROM ledger_dayrollup GROUP BY user_id, day, {KEY}
 ORDER BY day
 """
+
+
+def unchecked_reference(model: str, *, null: bool = False) -> "models.ForeignKey":
+    return models.ForeignKey(model, models.DO_NOTHING, null=null, db_constraint=False, db_index=False, related_name="+")
+
+
+def choices(*values: str) -> list[tuple[str, str]]:
+    return [(value, value.title()) for value in values]
 
 
 def move_to_kinds(model: str) -> migrations.SeparateDatabaseAndState:
@@ -66,47 +72,13 @@ def move_to_kinds(model: str) -> migrations.SeparateDatabaseAndState:
     )
 
 
-def trigger(event: str) -> str:
-    """It sums a statement's rows by kind before it looks up their names."""
-    signed = " UNION ALL ".join(
-        f"""SELECT {OWN_KEY}, date_bin('15 minutes', occurred_at, timestamptz '2000-01-01 00:00Z') AS quarter,
-            {", ".join(f"{sign}sum({name}) AS {name}" for name in before.AMOUNTS)}, {sign}count(*) AS entries,
-            min(occurred_at) AS since
-        FROM {side}_rows GROUP BY {OWN_KEY}, quarter"""
-        for side, sign in before.EVENTS[event].items()
-    )
-    upserts = (f"{name} AS ({before.upsert(f'ledger_{name}rollup', *key)})" for name, key in ROLLUPS.items())
-    return f"""
-    CREATE OR REPLACE FUNCTION ledger_roll_{event}() RETURNS trigger LANGUAGE plpgsql AS $$
-    DECLARE
-        zone text := coalesce((SELECT name FROM ledger_rollupzone), 'UTC');
-        is_noted boolean := current_setting('spendweb.dropping_detail', true) IS DISTINCT FROM 'on';
-        {" ".join(f"empty_{name} bigint[];" for name in ROLLUPS)}
-    BEGIN
-        WITH change AS (
-            SELECT *, (occurred_at AT TIME ZONE zone)::date AS day, card_id IS NOT NULL AS valued FROM (
-                SELECT user_id, quarter AS occurred_at, {before.QUARTER_KEY}, {before.SUMS}, min(since) AS since
-                FROM ({signed}) signed JOIN ledger_requestkind USING (kind_id)
-                GROUP BY user_id, quarter, {before.QUARTER_KEY}
-            ) summed WHERE {" OR ".join(f"{name} <> 0" for name in before.TOTALS)}
-        ), noted AS (
-            INSERT INTO ledger_ledgerchange (user_id, day, session_id, since)
-            SELECT user_id, day, session_id, min(since) FROM change WHERE is_noted GROUP BY 1, 2, 3
-        ), {", ".join(upserts)}
-        SELECT {", ".join(f"ARRAY(SELECT id FROM {name} WHERE entries = 0)" for name in ROLLUPS)}
-        INTO {", ".join(f"empty_{name}" for name in ROLLUPS)};
-        IF cardinality({" || ".join(f"empty_{name}" for name in ROLLUPS)}) > 0 THEN
-            {" ".join(f"DELETE FROM ledger_{name}rollup WHERE id = ANY(empty_{name});" for name in ROLLUPS)}
-        END IF;
-        RETURN NULL;
-    END $$;
-    """
-
-
 def model_and_price() -> list[tuple[str, Any]]:
     return [
-        ("column", models.TextField(choices=Column, db_column="col")),
-        ("priced_by", models.TextField(choices=PricedBy)),
+        (
+            "column",
+            models.TextField(choices=choices("measured", "estimated", "subscription", "unpriced"), db_column="col"),
+        ),
+        ("priced_by", models.TextField(choices=choices("exact", "listed", "estimate", "none"))),
         ("reason", models.TextField(choices=reason_choices)),
         *((name, models.TextField()) for name in ("agent", "provider", "model")),
         ("card_id", models.BigIntegerField(null=True)),
@@ -143,15 +115,17 @@ class Migration(migrations.Migration):
                 *((name, models.BigIntegerField()) for name in before.TOTALS if not name.endswith("usd")),
                 ("day", models.DateField()),
                 *model_and_price(),
-                *((name, usd_field(null=True)) for name in ("cost_usd", "list_value_usd")),
+                *(
+                    (name, models.DecimalField(max_digits=40, decimal_places=20, null=True))
+                    for name in ("cost_usd", "list_value_usd")
+                ),
             ],
         ),
         migrations.RunSQL(FILL_MODEL_DAYS),
         migrations.AddIndex("modeldayrollup", models.Index(fields=["day"], name="model_day_day")),
         migrations.AddConstraint(
-            "modeldayrollup", models.UniqueConstraint("user", "day", hash_of(*MODEL_DAY_FIELDS), name="model_day_once")
+            "modeldayrollup", models.UniqueConstraint("user", "day", MODEL_DAY_HASH, name="model_day_once")
         ),
-        migrations.RunSQL([trigger(event) for event in before.EVENTS]),
         migrations.RunSQL(MARK_AS_UPGRADED),
         migrations.AddField("agentsession", "has_count_joins", models.BooleanField(db_default=True)),
     ]

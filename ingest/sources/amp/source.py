@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ingest.sources.amp.normalise import normalise
 from ingest.sources.amp.reduce import AGENT, VERSION, Row, reduce_document
-from ingest.sources.base import Agent, Fields, JsonDocument, field_paths
+from ingest.sources.base import Agent, Fields, JsonDocument
 from ingest.sources.decoding import text_of
 from ingest.sources.finding import data_home
 from ingest.sources.streams import file_document
@@ -24,7 +24,6 @@ SOURCE = Agent(
     title="Amp",
     version=VERSION,
     row=Row,
-    fields=field_paths(Row),
     normalise=normalise,
     find=find,
     variables=("XDG_DATA_HOME",),

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from datetime import datetime
 
-import msgspec
 from msgspec.structs import replace
 
 from ingest.records import (
@@ -23,7 +22,7 @@ from ingest.sources.claude_code.identity import AGENT
 from ingest.sources.claude_code.iterations import answering_model, other_calls
 from ingest.sources.claude_code.reduce import looks_cut
 from ingest.sources.claude_code.request_keys import RequestKeys
-from ingest.sources.claude_code.rows import Context, Counts, Iteration, Message, ModelTotal, Row, StoredRow, Usage
+from ingest.sources.claude_code.rows import Context, Counts, Iteration, Message, ModelTotal, Row, Usage, decode_stored
 from ingest.sources.counts import how_counted, zeros_omitted
 from ingest.sources.parts import Part
 from ingest.sources.sessions import NO_TIME, Turns, count_skip, span, subagent_label
@@ -31,11 +30,10 @@ from ingest.sources.values import MAX_SEARCHES, client_figure, from_epoch_ms
 
 _TRANSCRIPT, _FINAL, _PARTIAL, _UNDECLARED = Channel.TRANSCRIPT, Counted.PROVIDER, Counted.PARTIAL, Billing.UNKNOWN
 _MISSING = Counted.MISSING
-_rows = msgspec.json.Decoder(list[StoredRow]).decode
 
 
 def normalise(part: Part) -> Normalised:
-    rows = _rows(part.rows)
+    rows = decode_stored(part.rows)
     transcript = _Transcript(RequestKeys(rows), zeros_omitted(part))
     for row in rows:
         if row.message:

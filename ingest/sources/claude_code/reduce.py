@@ -121,8 +121,8 @@ def _kept(lines: Iterable[Line], skipped: Skipped, header: PartHeader) -> Iterat
                 usage = message.usage = UncheckedUsage()  # The call happened, and its counts are unknown.
             # Releases that number a reply's blocks write `stop_details` whenever the stream ended properly.
             cut = line.api_block_index is not None and looks_cut(message)
-            if reply and _continues(reply, call, message, usage):
-                reply.message, reply.timestamp, reply.cut = message, call.timestamp or reply.timestamp, cut
+            if reply and _absorbed(reply, call, message, usage):
+                reply.cut = cut
                 continue
             yield from _checked(held)
             asked = call.requested_model if call.requested_model != message.model else None
@@ -202,20 +202,25 @@ def looks_cut(message: Message) -> bool:
     return message.stop_details is UNSET and message.stop_reason == "end_turn"
 
 
-def _continues(reply: Row, call: Nested, message: Message, usage: Usage) -> bool:
-    """Whether this is a later row of the same reply, and so can replace the earlier one."""
+def _absorbed(reply: Row, call: Nested, message: Message, usage: Usage) -> bool:
+    """If this is a later row of the same reply, it replaces the earlier one."""
     earlier = reply.message
     if not earlier or not (before := earlier.usage) or earlier.id != message.id or reply.request_id != call.request_id:
         return False
-    return bool(
+    has_fallen = (usage.output_tokens or 0) < (before.output_tokens or 0)
+    if not (
         message.id
         and before.input_tokens == usage.input_tokens
         and before.cache_read_input_tokens == usage.cache_read_input_tokens
         and before.cache_creation_input_tokens == usage.cache_creation_input_tokens
-        and (before.output_tokens or 0) <= (usage.output_tokens or 0)
-        and (message.stop_reason or not earlier.stop_reason)
+        and (not has_fallen if message.stop_reason else not earlier.stop_reason)
         and (usage.iterations or not before.iterations)
-    )
+    ):
+        return False
+    if has_fallen:  # Until the reply ends, each count is a lower bound.
+        usage.output_tokens = before.output_tokens
+    reply.message, reply.timestamp = message, call.timestamp or reply.timestamp
+    return True
 
 
 def _other_row(line: Line) -> Row | None:

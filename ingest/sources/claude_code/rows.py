@@ -1,8 +1,9 @@
 """The allow-list of Claude Code's transcripts."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
-from msgspec import UNSET, Meta, UnsetType, field
+from msgspec import UNSET, Meta, Raw, UnsetType, field, json
 
 from ingest.sources.values import (
     Allowed,
@@ -17,6 +18,7 @@ from ingest.sources.values import (
     Total,
     Usd,
     Word,
+    all_fit,
 )
 
 VERSION = 2
@@ -138,3 +140,23 @@ class UncheckedMessage(Message):
 class StoredRow(Row):
     request_id: Unchecked | None = None
     message: UncheckedMessage | None = None
+
+
+decode_stored = json.Decoder(list[StoredRow]).decode
+_decode = json.Decoder(list[Row]).decode
+
+
+def decode_allowed(text: Raw) -> Sequence[Row]:
+    """The same as decoding into `Row`, in half the time: it checks each word once, and several ids together."""
+    rows = decode_stored(text)
+    messages = [row.message for row in rows if row.message]
+    usages = [message.usage for message in messages if message.usage]
+    ids = [row.request_id or "" for row in rows] + [message.id or "" for message in messages]
+    words = {message.stop_reason for message in messages}
+    words.update(*{(usage.service_tier, usage.speed, usage.inference_geo) for usage in usages})
+    is_allowed = (
+        all_fit(["".join(ids[start : start + 8]) for start in range(0, len(ids), 8)], Id)
+        and all_fit({message.model for message in messages}, Model)
+        and all_fit(filter(None, words), Word)
+    )
+    return rows if is_allowed else _decode(text)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ingest.sources.base import Agent, Fields, JsonLines, field_paths
+from ingest.sources.base import Agent, Fields, JsonLines
 from ingest.sources.claude_code.identity import AGENT
 from ingest.sources.claude_code.normalise import normalise
 from ingest.sources.claude_code.reduce import reduce_file, reduce_lines
-from ingest.sources.claude_code.rows import VERSION, Row
+from ingest.sources.claude_code.rows import VERSION, Row, decode_allowed
 from ingest.sources.finding import LINES, configured, distinct, files_under
 from ingest.sources.recipes import Recipe, as_json, otlp_variables
 
@@ -64,7 +64,7 @@ SOURCE = Agent(
     version=VERSION,
     reader_version=2,
     row=Row,
-    fields=field_paths(Row),
+    decode_rows=decode_allowed,
     normalise=normalise,
     find=find,
     variables=("APPDATA", "CLAUDE_CONFIG_DIR", "XDG_CONFIG_HOME"),

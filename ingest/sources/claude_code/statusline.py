@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 
 from ingest.records import Normalised, WindowReading
-from ingest.sources.base import LaptopSource, field_paths
+from ingest.sources.base import LaptopSource
 from ingest.sources.batching import PartHeader
 from ingest.sources.claude_code.identity import AGENT
 from ingest.sources.decoding import RowReader, Unreadable
@@ -52,6 +52,4 @@ def normalise(part: Part) -> Normalised:
     return found
 
 
-SOURCE = LaptopSource(
-    name=NAME, title="Claude Code status line", version=VERSION, row=Row, fields=field_paths(Row), normalise=normalise
-)
+SOURCE = LaptopSource(name=NAME, title="Claude Code status line", version=VERSION, row=Row, normalise=normalise)

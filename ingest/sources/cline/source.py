@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ingest.sources.base import Agent, Fields, JsonDocument, field_paths
+from ingest.sources.base import Agent, Fields, JsonDocument
 from ingest.sources.cline.normalise import normalise
 from ingest.sources.cline.reduce import AGENT, VERSION, Row, SessionFile, reduce_document
 from ingest.sources.decoding import RowReader
@@ -38,7 +38,6 @@ SOURCE = Agent(
     title="Cline",
     version=VERSION,
     row=Row,
-    fields=field_paths(Row),
     normalise=normalise,
     find=find,
     variables=("CLINE_DIR", "CLINE_DATA_DIR", "CLINE_SESSION_DATA_DIR"),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ingest.sources.base import Agent, Fields, JsonLines, field_paths
+from ingest.sources.base import Agent, Fields, JsonLines
 from ingest.sources.codex.identity import AGENT
 from ingest.sources.codex.normalise import normalise
 from ingest.sources.codex.reduce import reduce_lines
@@ -46,7 +46,6 @@ SOURCE = Agent(
     title="Codex",
     version=VERSION,
     row=Row,
-    fields=field_paths(Row),
     normalise=normalise,
     find=find,
     variables=("CODEX_HOME",),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ingest.sources.base import Agent, Fields, JsonLines, field_paths
+from ingest.sources.base import Agent, Fields, JsonLines
 from ingest.sources.copilot_cli.identity import AGENT
 from ingest.sources.copilot_cli.normalise import normalise
 from ingest.sources.copilot_cli.reduce import VERSION, Row, reduce_lines
@@ -46,7 +46,6 @@ SOURCE = Agent(
     version=VERSION,
     reader_version=2,
     row=Row,
-    fields=field_paths(Row),
     normalise=normalise,
     find=find,
     variables=("COPILOT_HOME",),

@@ -1,6 +1,6 @@
 """Cursor as an entry of the source registry."""
 
-from ingest.sources.base import Csv, Source, field_paths
+from ingest.sources.base import Csv, Source
 from ingest.sources.cursor import reduce
 from ingest.sources.cursor.normalise import normalise
 from ingest.sources.recipes import Recipe
@@ -27,7 +27,8 @@ SOURCE = Source(
     name=reduce.NAME,
     title="Cursor",
     version=reduce.VERSION,
-    fields=("the person’s email address", *field_paths(reduce.Event)),
+    row=reduce.Event,
+    other_fields=("the person’s email address",),
     normalise=normalise,
     formats=(Csv(("Kind", "Model", reduce.WRITTEN), reduce.reduce_csv),),
     location="The CSV export on the Usage page of its dashboard",

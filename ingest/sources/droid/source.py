@@ -7,7 +7,7 @@ import msgspec
 
 from ingest.records import Channel, Normalised, SessionTotal
 from ingest.sources import providers
-from ingest.sources.base import Agent, field_paths
+from ingest.sources.base import Agent
 from ingest.sources.droid.reduce import AGENT, SETTINGS, VERSION, Row, reduce_file, transcript_of
 from ingest.sources.finding import files_under
 from ingest.sources.parts import Part
@@ -40,7 +40,6 @@ SOURCE = Agent(
     title="Droid",
     version=VERSION,
     row=Row,
-    fields=field_paths(Row),
     normalise=normalise,
     find=find,
     reduce_file=reduce_file,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ingest.sources.base import Agent, Fields, JsonDocument, JsonLines, field_paths
+from ingest.sources.base import Agent, Fields, JsonDocument, JsonLines
 from ingest.sources.decoding import RowReader, text_of
 from ingest.sources.finding import LINES, configured, files_under, side_file
 from ingest.sources.gemini_cli.identity import AGENT
@@ -67,7 +67,6 @@ SOURCE = Agent(
     title="Gemini CLI",
     version=VERSION,
     row=Row,
-    fields=field_paths(Row),
     normalise=normalise,
     find=find,
     variables=("GEMINI_CLI_HOME",),

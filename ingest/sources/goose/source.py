@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ingest.sources.base import Agent, field_paths
+from ingest.sources.base import Agent
 from ingest.sources.databases import with_log
 from ingest.sources.finding import configured, data_home, distinct
 from ingest.sources.goose.normalise import normalise
@@ -22,7 +22,6 @@ SOURCE = Agent(
     title="Goose",
     version=VERSION,
     row=Row,
-    fields=field_paths(Row),
     normalise=normalise,
     find=find,
     variables=("APPDATA", "GOOSE_PATH_ROOT", "XDG_DATA_HOME"),

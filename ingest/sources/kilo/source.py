@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ingest.sources.base import Agent, Fields, JsonDocument, field_paths
+from ingest.sources.base import Agent, Fields, JsonDocument
 from ingest.sources.decoding import text_of, top_level
 from ingest.sources.opencode import source as opencode
 from ingest.sources.opencode.normalise import normalise
@@ -25,7 +25,6 @@ SOURCE = Agent(
     version=VERSION,
     reader_version=opencode.SOURCE.reader_version,
     row=Row,
-    fields=field_paths(Row),
     normalise=normalise,
     find=_STORES.find,
     variables=("KILO_DB", "XDG_DATA_HOME"),

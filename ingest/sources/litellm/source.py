@@ -13,7 +13,7 @@ from ingest.otlp.records import TAG, Record
 from ingest.records import Channel, Normalised
 from ingest.sources.applications.hosts import host_of
 from ingest.sources.applications.spellings import INPUT, OUTPUT, PROVIDER, RESPONSE_ID
-from ingest.sources.base import Fields, JsonLines, Source, field_paths
+from ingest.sources.base import Fields, JsonLines, Source
 from ingest.sources.batching import parts_by_person
 from ingest.sources.decoding import RowReader
 from ingest.sources.litellm.telemetry import AGENT, CALL_ID, CALL_TYPE, END_USER, MODEL, Attempt, adapt
@@ -157,7 +157,8 @@ SOURCE = Source(
     name=AGENT,
     title="LiteLLM",
     version=VERSION,
-    fields=("metadata.user_api_key_user_email", "end_user, if it is an email address", *field_paths(Callback)),
+    row=Callback,
+    other_fields=("metadata.user_api_key_user_email", "end_user, if it is an email address"),
     normalise=normalise,
     formats=(JsonLines(recognises, reduce_lines),),
     recipe=recipe,

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ingest.sources.base import Agent, Fields, JsonDocument, field_paths
+from ingest.sources.base import Agent, Fields, JsonDocument
 from ingest.sources.opencode.identity import AGENT
 from ingest.sources.opencode.normalise import normalise
 from ingest.sources.opencode.reduce import reduce_export
@@ -36,7 +36,6 @@ SOURCE = Agent(
     version=VERSION,
     reader_version=2,
     row=Row,
-    fields=field_paths(Row),
     normalise=normalise,
     find=_STORES.find,
     variables=("OPENCODE_DB", "XDG_DATA_HOME"),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ingest.sources.base import Agent, Fields, JsonLines, field_paths
+from ingest.sources.base import Agent, Fields, JsonLines
 from ingest.sources.decoding import RowReader, text_of
 from ingest.sources.finding import LINES, configured, distinct, expanded, files_under, side_file
 from ingest.sources.pi.normalise import normalise
@@ -47,7 +47,6 @@ SOURCE = Agent(
     title="pi",
     version=VERSION,
     row=Row,
-    fields=field_paths(Row),
     normalise=normalise,
     find=find,
     variables=("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR", "TADE_HOME"),

@@ -1,6 +1,6 @@
 """QM as an entry of the source registry."""
 
-from ingest.sources.base import Csv, JsonLines, Source, field_paths
+from ingest.sources.base import Csv, JsonLines, Source
 from ingest.sources.qm import reduce
 from ingest.sources.qm.normalise import normalise
 from ingest.sources.recipes import Recipe
@@ -28,7 +28,8 @@ SOURCE = Source(
     name=reduce.NAME,
     title="QM",
     version=reduce.VERSION,
-    fields=("scope_label, if it is a person’s email address", *field_paths(reduce.Request)),
+    row=reduce.Request,
+    other_fields=("scope_label, if it is a person’s email address",),
     normalise=normalise,
     formats=(JsonLines(reduce.recognises, reduce.reduce_lines), Csv(reduce.REQUIRED, reduce.reduce_csv)),
     location="An export of its session_llm_requests table, as CSV or JSON lines",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ingest.sources.base import Agent, Fields, JsonLines, field_paths
+from ingest.sources.base import Agent, Fields, JsonLines
 from ingest.sources.decoding import top_level
 from ingest.sources.finding import LINES, configured, distinct, files_under
 from ingest.sources.qwen_code.identity import AGENT
@@ -43,7 +43,6 @@ SOURCE = Agent(
     title="Qwen Code",
     version=VERSION,
     row=Row,
-    fields=field_paths(Row),
     normalise=normalise,
     find=find,
     variables=VARIABLES,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ingest.sources.base import Agent, Fields, JsonLines, field_paths
+from ingest.sources.base import Agent, Fields, JsonLines
 from ingest.sources.streams import file_lines
 from ingest.sources.tade.folders import tade_home
 from ingest.sources.tade.normalise import normalise
@@ -23,7 +23,6 @@ SOURCE = Agent(
     title="Tade",
     version=VERSION,
     row=Row,
-    fields=field_paths(Row),
     normalise=normalise,
     find=find,
     variables=("TADE_HOME",),

@@ -1,6 +1,7 @@
 import json
 from decimal import Decimal
 
+import msgspec
 import pytest
 
 from ingest.records import Billing, Counted, MarkKind
@@ -317,3 +318,39 @@ def test_text_in_a_replys_ids_and_words_is_not_sent_from_any_of_its_rows():
     other = claude_reply(2, requestId=text, requestedModel=text, message={"id": text})
     (part,) = parts_of(jsonl(claude_reply(1), later_row, other))
     assert (len(digest([part]).requests), b"hunter2" in bytes(part.rows)) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("ending", "wanted"),
+    [([], (8, Counted.PARTIAL)), ([200], (200, Counted.PROVIDER)), ([5], (8, Counted.PARTIAL))],
+)
+def test_an_opening_count_that_falls_leaves_the_highest_as_the_lower_bound(ending, wanted):
+    rows = [claude_reply(output=output, message={"stop_reason": None}) for output in (8, 3)]
+    rows += [claude_reply(output=output) for output in ending]
+    request = read(jsonl(*rows)).only
+    assert (request.output, request.counted) == wanted
+    (part,) = parts_of(jsonl(*rows[:2]))
+    assert bytes(part.rows).count(b"output_tokens") == 1
+
+
+def with_value(path, value):
+    """A row that has only this field."""
+    for name in reversed(path.split(".")):
+        value = {name: value}
+    return value
+
+
+@pytest.mark.parametrize("text", ["the password is hunter2", "a" * 513, "a" * 300, "line\n", "a"])
+def test_the_servers_quick_check_of_sent_rows_gives_the_same_as_the_allow_list(text):
+    def outcome(decode, rows):
+        try:
+            return msgspec.json.encode(decode(msgspec.json.encode(rows)))
+        except msgspec.ValidationError:
+            return None
+
+    source, usual = AGENTS["claude-code"], [with_value("message.id", "msg_1")] * 9
+    paths = [path for path in source.fields if "[" not in path and "*" not in path]
+    assert "message.usage.inference_geo" in paths
+    for path in paths:
+        rows = [*usual, with_value(path, text), *usual]
+        assert outcome(source.decode_rows, rows) == outcome(msgspec.json.Decoder(list[source.row]).decode, rows), path
