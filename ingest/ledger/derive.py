@@ -11,6 +11,7 @@ from ingest.ledger.held import is_impossible
 from ingest.ledger.merge import Merged, merge
 from ingest.ledger.parsed import Incoming, ReceiptCounts
 from ingest.ledger.replacing import updated
+from ingest.ledger.sessions import evidence_of
 from ingest.ledger.storing import Draft
 from ingest.ledger.tables import Header, Stored
 from ingest.records import Billing, Observation
@@ -64,6 +65,7 @@ def new_header(pk: bytes, user_id: int, request: Observation, arrived: list[Inco
         user_id,
         token_id=arrived[0].token_id,
         is_unclaimed=all(each.is_unclaimed for each in arrived),
+        evidence=evidence_of(request, None),
         declared=_first_declared([each.declared for each in arrived]),
         is_held=is_impossible(request),
     )

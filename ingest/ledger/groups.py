@@ -14,7 +14,7 @@ from ingest.ledger.observed import pack_compact
 from ingest.ledger.parsed import Incoming
 from ingest.ledger.sessions import Session, evidence_of
 from ingest.ledger.storing import Rows, RowWriter, labels_of
-from ingest.records import Billing, Observation
+from ingest.records import Billing
 
 
 class Group:
@@ -24,12 +24,9 @@ class Group:
         self._incoming, self._ids = incoming, list(islice(ids, len(incoming)))
         self._requests = [each.observation for each in incoming]
         self.first = _derived(incoming[0], self._ids[0])
-        self._rows: Rows | None = None
-
-    def ends(self) -> tuple[Observation, Observation]:
-        """The earliest and the latest."""
         by_time = sorted(self._requests, key=attrgetter("occurred_at"))
-        return by_time[0], by_time[-1]
+        self.ends = by_time[0], by_time[-1]
+        self._rows: Rows | None = None
 
     def links(self) -> dict[int, bytes]:
         return {hashed: pk for each, pk in zip(self._incoming, self._ids, strict=True) for hashed in each.hashes}
@@ -75,5 +72,4 @@ def _in_common(each: Incoming) -> tuple[object, ...]:
 def _derived(each: Incoming, pk: bytes) -> Derived:
     request = each.observation
     header = new_header(pk, each.user_id, request, [each])
-    header.evidence = evidence_of(request, None)
     return Derived(header, request, [(request, each.origin)], each.tags)

@@ -19,6 +19,7 @@ SAMPLES = 10
 class NewRequests:
     def __init__(self, chunk: ParsedChunk, valuer: Valuer) -> None:
         self._chunk, self.writer, ids = chunk, RowWriter(valuer), new_ids()
+        chunk.session_names()  # The chunk keeps them for the write.
         shared = repeated([each.hashes for each in chunk.incoming])
         lone, contested = list[Incoming](), list[Incoming]()
         for each in chunk.incoming:
@@ -30,6 +31,8 @@ class NewRequests:
         self.merged = derive(chunk.user_id, contested, [], (), ids)
         self._counts = copy(chunk.counts)
         vars(chunk.counts).update(vars(before))
+        for merged in self.merged:
+            self.writer.prepare(merged)
         lone_links: dict[int, bytes] = {}
         for group in self.groups:
             lone_links |= group.links()

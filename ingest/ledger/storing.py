@@ -67,9 +67,17 @@ class RowWriter:
 
     def __init__(self, valuer: Valuer) -> None:
         self.valuer, self._kinds = valuer, KindIds()
+        self._prepared: dict[tuple[bytes, str], Rows] = {}
+
+    def prepare(self, draft: Draft) -> None:
+        """Pack it before its session is known. That holds unless the session brings other evidence of billing."""
+        if len(draft.seen) > 1:  # The form of a single observation depends on the session.
+            self._prepared[draft.header.id, draft.header.evidence] = self.pack(draft)
 
     def pack(self, draft: Draft) -> Rows:
-        return self.pack_alike(draft.header, [draft.header.id], [draft.request], [packed_observations(draft)])
+        header = draft.header
+        prepared = self._prepared.get((header.id, header.evidence))
+        return prepared or self.pack_alike(header, [header.id], [draft.request], [packed_observations(draft)])
 
     def pack_alike(
         self, header: Header, ids: Iterable[bytes], requests: Sequence[Observation], observed: Iterable[bytes]

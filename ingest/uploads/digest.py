@@ -44,13 +44,15 @@ WHERE c.id = r.id
 class ReadChunk(NamedTuple):
     parsed: ParsedChunk
     skipped: Counter[str]
-    new: NewRequests | None = None
+    links: bytes
+    new: NewRequests | None
 
 
 class _Worker(threading.local):
     def __init__(self) -> None:
         self.took_large = False
         self.interrupted: list[int] = []  # Chunks whose attempt an outage of Postgres ended, to be given it back.
+        self.written: list[ReadChunk] = []  # Freeing them takes a while, so that waits until the locks are released.
 
 
 _worker = _Worker()
@@ -85,6 +87,7 @@ def digest_batch() -> list[int]:
             _worker.interrupted = []
     finally:
         claim.release()
+        _worker.written = []
     return [chunk.size for chunk in claim.chunks]
 
 
@@ -136,7 +139,7 @@ def _read_ahead(claim: Claim) -> dict[int, ReadChunk]:
 
 def _read(chunk: UploadChunk) -> ReadChunk:
     parsed, skipped = parse(chunk)
-    return ReadChunk(parsed, skipped, guess_new(parsed) if chunk.size >= LARGE_BYTES else None)
+    return ReadChunk(parsed, skipped, packed_hashes(parsed), guess_new(parsed) if chunk.size >= LARGE_BYTES else None)
 
 
 def _digest_or_split(chunks: list[Waiting], release_claim: Callable[[], None], ahead: dict[int, ReadChunk]) -> None:
@@ -159,16 +162,16 @@ def _digest(claimed: list[Waiting], release_claim: Callable[[], None], ahead: di
     ready = dict(ahead)
     ahead.clear()  # Writing changes it, so another try must start afresh.
     chunks = waiting.defer("body") if ready.keys() == owners.keys() else waiting
-    results = [ready.get(c.pk) or _read(c) for c in chunks if c.user_id == owners[c.pk]]
+    results = _worker.written = [ready.get(c.pk) or _read(c) for c in chunks if c.user_id == owners[c.pk]]
     if not results:
         return
     if len(results) == 1:
-        write_what_fits(*results[0])
+        write_what_fits(results[0].parsed, results[0].skipped, results[0].new)
     else:
         write([each.parsed for each in results])
     rows = [
-        (parsed.chunk_id, *vars(parsed.counts).values(), json.encode(skipped).decode(), packed_hashes(parsed))
-        for parsed, skipped, _ in results
+        (parsed.chunk_id, *vars(parsed.counts).values(), json.encode(skipped).decode(), links)
+        for parsed, skipped, links, _ in results
     ]
     execute_bound(FINISH, [list(column) for column in zip(*rows, strict=True)])
     follow_up(set(owners.values()))
