@@ -36,3 +36,11 @@ def partition(count: int) -> None:
                 cursor.execute(f"ALTER TABLE partitioned_{number} RENAME TO {table}_{number}")
             for statement in (*definitions, f"ANALYZE {table}"):
                 cursor.execute(statement)
+
+
+def analyse_partitioned() -> None:
+    """Autovacuum keeps the statistics of each partition, but not those of their table."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT relname FROM pg_class WHERE oid = ANY(%s::regclass[]) AND relkind = 'p'", [list(KEYS)])
+        for (table,) in cursor.fetchall():
+            cursor.execute(f"ANALYZE {table}")

@@ -1,8 +1,9 @@
-"""Tasks for the ledger's long jobs, for retention, and for the alert about held usage."""
+"""Tasks for the ledger's long jobs, for its upkeep, and for the alert about held usage."""
 
 from django.utils import timezone
 
 from ingest.ledger.held import MAX_CALL_TOKENS, held_requests
+from ingest.ledger.partitions import analyse_partitioned
 from ingest.ledger.retention import drop_detail, kept_since
 from ingest.uploads.jobs import run_waiting_jobs
 from spendweb.accounts.models import Organisation
@@ -30,6 +31,11 @@ def drop_old_detail() -> None:
             wake("ledger.drop_detail")
 
 
+@app.task(name="ledger.analyse")
+def analyse() -> None:
+    analyse_partitioned()
+
+
 @app.task(name="ledger.alert_held")
 def alert_held() -> None:
     """Once a day for as long as anything is held, and again for what is held after an admin has dealt with it."""
@@ -48,4 +54,5 @@ def alert_held() -> None:
 
 every(2, "ledger.jobs")
 every(3600, "ledger.drop_detail")
+every(6 * 3600, "ledger.analyse")
 every(10, "ledger.alert_held")

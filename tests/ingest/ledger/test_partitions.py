@@ -10,6 +10,7 @@ from ingest.ledger.models import Job, PersonDayRollup, Request
 from ingest.ledger.parsed import ReceiptCounts
 from pricing.book.models import Repricing
 from spendweb.accounts.merging import merge
+from spendweb.jobs.ledger import analyse
 from tests.factories import JUNE, finish_jobs, observation, person, record, sonnet_card
 
 pytestmark = pytest.mark.django_db
@@ -38,6 +39,15 @@ def test_a_partitioned_ledger_counts_reprices_merges_and_drops_detail_as_before(
     retention.drop_detail(JUNE + timedelta(days=1))
     assert list(PersonDayRollup.objects.values_list("requests", "cost_usd")) == [(21, Decimal("6.3"))]
     assert set(rollups.verify().values()) == {0}
+
+
+def test_a_job_keeps_the_statistics_of_a_partitioned_table():
+    rows = "SELECT greatest(reltuples, 0) FROM pg_class WHERE relname = 'ledger_request'"
+    record(person(), *(observation() for _ in range(17)))
+    call_command("partition_ledger", partitions=2)
+    record(person(), observation())
+    analyse()
+    assert names(rows) == [18]
 
 
 def test_it_waits_for_the_upgrade_which_cannot_index_a_partitioned_table():

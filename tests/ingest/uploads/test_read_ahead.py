@@ -83,6 +83,14 @@ def test_a_sign_in_that_was_learnt_meanwhile_applies_at_each_requests_time():
     assert [row.billing for row in rows] == ["subscription", "unknown"]
 
 
+def test_a_merged_request_takes_a_sign_in_that_was_learnt_meanwhile():
+    views = (observation(keys=("response:a",), session="s", declared=Billing.UNKNOWN, output=n) for n in (1, 2))
+    finish = prepared(*views)
+    record(person(), sessions=[SessionFacts("claude-code", "s", sign_ins=(Billing.SUBSCRIPTION,))])
+    finish()
+    assert list(Request.objects.values_list("billing", "output")) == [("subscription", 2)]
+
+
 def test_nothing_is_prepared_for_a_file_that_has_grown():
     earlier = [observation() for _ in range(2 * new_requests.SAMPLES)]
     record(person(), *earlier)

@@ -66,6 +66,12 @@ def test_commits_are_durable(server):
         assert connection.execute(settings).fetchone() == ("on", "on", "off")
 
 
+def test_a_new_database_has_wal_files_ready_for_the_first_backfill(server):
+    ahead = "SELECT count(*) FROM pg_ls_waldir() WHERE name > pg_walfile_name(pg_current_wal_lsn())"
+    with server.connect() as connection:
+        assert connection.execute(ahead).fetchone()[0] >= 3
+
+
 @pytest.mark.skipif(not shutil.which("psql"), reason="dbshell needs psql.")
 def test_dbshell_reaches_the_private_postgres(server):
     assert server.manage("dbshell", "--", "--tuples-only", "--command", "SELECT 6 * 7").strip() == "42"
