@@ -147,7 +147,7 @@ _decode = json.Decoder(list[Row]).decode
 
 
 def decode_allowed(text: Raw) -> Sequence[Row]:
-    """The same as decoding into `Row`, in half the time: it checks each word once, and several ids together."""
+    """The same as decoding into `Row`, but faster: it checks each word once, and several ids as one text."""
     rows = decode_stored(text)
     messages = [row.message for row in rows if row.message]
     usages = [message.usage for message in messages if message.usage]
