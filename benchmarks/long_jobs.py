@@ -66,7 +66,7 @@ def run(organisation: Organisation) -> None:
     """It changes prices and removes people, so it goes last."""
     peaks: list[float] = []
 
-    def note_peaks() -> None:  # Again and again, as a process that has grown is replaced.
+    def note_peaks() -> None:  # It runs every second, because Celery replaces a process that has grown.
         with suppress(psutil.NoSuchProcess, OSError, KeyError):
             peaks.extend(peak_mb(each.pid) for each in with_descendants(organisation.live.child("jobs-worker")))
 

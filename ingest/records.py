@@ -100,6 +100,11 @@ class Observation(Struct, frozen=True, array_like=True, omit_defaults=True, gc=F
         return self.input + self.cache_read + self.cache_write + self.cache_write_long + self.output
 
     @property
+    def is_charged(self) -> bool:
+        """Whether the biller returned what it charged for this request."""
+        return self.client_usd_is_exact and self.client_usd is not None
+
+    @property
     def is_sum(self) -> bool:
         """A sum's size says nothing of any one prompt, so it takes no long-prompt price and is never held."""
         return self.summed or self.requests != 1 or self.counted == _REMAINDER

@@ -24,15 +24,15 @@ _CHANNELS = (Channel.TRANSCRIPT, Channel.API, Channel.OTLP_LOG, Channel.OTLP_SPA
 GATEWAY = "litellm"
 _COUNTS = {*TOKEN_CLASSES, "counted"}
 _TEXTS = ("session", "branch", "subagent", "purpose", "tier", "speed", "geo", "project", "remote")
-# These say something of one view, and nothing of the request.
-_OF_A_VIEW = {"declared": Billing.UNKNOWN, "instrument": "", "trust": 0, "tags": (), "restates": False, "cut": False}
+# These fields describe a single view, so the combined request gets their defaults.
+_RESET = {"declared": Billing.UNKNOWN, "instrument": "", "trust": 0, "tags": (), "restates": False, "cut": False}
 
 
 def _union(names: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
     return tuple(sorted(set().union(*names)))
 
 
-# How the views' values of a field become one, for the fields that depend on no other.
+# How to combine the different values of a field, for each field that does not depend on another.
 _RULES: dict[str, Callable[[list[Any]], Any]] = {
     **dict.fromkeys(("keys", "joins", "former_keys"), _union),
     **dict.fromkeys(_TEXTS, lambda texts: next(filter(None, texts))),
@@ -50,27 +50,27 @@ def preference(seen: Observation) -> tuple[Any, ...]:
 
 def combine(views: Sequence[Observation]) -> Observation:
     """Takes the views in order of preference. They agree on most fields, so only the others are worked out."""
-    first, disputed = views[0], _disputed(views)
-    fields = {name: _RULES[name]([getattr(seen, name) for seen in views]) for name in _RULES.keys() & disputed}
+    first, differing = views[0], _differing_fields(views)
+    fields = {name: _RULES[name]([getattr(seen, name) for seen in views]) for name in _RULES.keys() & differing}
     if first.channel is Channel.TRANSCRIPT:  # A side question's file replays a reply that was the main agent's.
         fields.pop("subagent", None)
-    if "agent" in disputed:
+    if "agent" in differing:
         fields["agent"] = min(views, key=attrgetter("no_plan_sign_in")).agent
-    if disputed & {"provider", "model"}:
+    if differing & {"provider", "model"}:
         biller = min(views, key=_doubt_about_provider)
         models = [seen.model for seen in (biller, *views) if seen.model and seen.model != providers.UNKNOWN]
         fields |= {"provider": biller.provider, "model": models[0] if models else first.model}
-    for name in disputed & {"evidence", "file_evidence"}:
+    for name in differing & {"evidence", "file_evidence"}:
         fields[name] = Billing.agreed([getattr(seen, name) for seen in views if seen.copied == first.copied])
-    if disputed & {"client_usd", "client_usd_is_exact"}:
+    if differing & {"client_usd", "client_usd_is_exact"}:
         charged = min(views, key=lambda seen: (seen.client_usd is None, not seen.client_usd_is_exact, -seen.tokens))
         fields |= {"client_usd": charged.client_usd, "client_usd_is_exact": charged.client_usd_is_exact}
-    if disputed & _COUNTS or first.cut or "cut" in disputed:
+    if differing & _COUNTS or first.cut or "cut" in differing:
         fields |= _counts(views)
-    return replace(first, **fields, **_OF_A_VIEW)
+    return replace(first, **fields, **_RESET)
 
 
-def _disputed(views: Sequence[Observation]) -> set[str]:
+def _differing_fields(views: Sequence[Observation]) -> set[str]:
     first, names = astuple(views[0]), set[str]()
     for other in views[1:]:
         names.update(compress(Observation.__struct_fields__, map(ne, first, astuple(other))))

@@ -25,7 +25,7 @@ class Group:
         self._requests = [each.observation for each in incoming]
         self.first = _derived(incoming[0], self._ids[0])
         by_time = sorted(self._requests, key=attrgetter("occurred_at"))
-        self.ends = by_time[0], by_time[-1]
+        self.earliest_and_latest = by_time[0], by_time[-1]
         self._rows: Rows | None = None
 
     def links(self) -> dict[int, bytes]:
@@ -37,7 +37,7 @@ class Group:
         counts.held += len(self._ids) * self.first.header.is_held
 
     def can_share_header(self, session: Session | None) -> bool:
-        """Not where the session's sign-ins decide by time, or where the rows cannot point at it."""
+        """False if the session was erased, or if its sign-ins decide each request's billing by its time."""
         has_evidence = evidence_of(self.first.request, None) is not Billing.UNKNOWN
         return not session or not (session.is_erased or (session.facts.sign_ins and not has_evidence))
 
@@ -52,15 +52,15 @@ class Group:
 
 
 def groups_of(lone: Iterable[Incoming], ids: Iterator[bytes]) -> list[Group]:
-    return [Group(list(alike), ids) for _, alike in groupby(lone, _in_common)]
+    return [Group(list(alike), ids) for _, alike in groupby(lone, _group_key)]
 
 
-def repeated(hashes: Iterable[Collection[int]]) -> set[int]:
+def repeated_hashes(hashes: Iterable[Collection[int]]) -> set[int]:
     """The hashes that more than one observation has."""
     return {hashed for hashed, times in Counter(chain.from_iterable(hashes)).items() if times > 1}
 
 
-def _in_common(each: Incoming) -> tuple[object, ...]:
+def _group_key(each: Incoming) -> tuple[object, ...]:
     """All that a request's header, labels and receipt depend on."""
     seen = each.observation
     return (

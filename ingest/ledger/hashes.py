@@ -13,7 +13,10 @@ def names_of(observation: Observation) -> tuple[str, ...]:
 
 
 def hash_of(name: str, user_id: int = 0) -> int:
-    """It fits a bigint, and need only be quick, as a merge compares the names. A personal name's is the person's."""
+    """A fast hash that fits a bigint. A collision does no harm, because a merge compares the names themselves.
+
+    A personal name has a different hash for each person.
+    """
     return xxh3_64_intdigest(name.encode(), user_id if name[0] == PERSONAL else 0) >> 1
 
 
@@ -22,7 +25,7 @@ def hashes_of(names: Iterable[str], user_id: int) -> set[int]:
 
 
 def all_hashes(observation: Observation, user_id: int) -> tuple[int, ...]:
-    """Each once. That of its first key comes first."""
+    """The distinct hashes of its keys and joins. The hash of its first key comes first."""
     return tuple({hash_of(name, user_id): None for name in names_of(observation)})
 
 

@@ -14,7 +14,7 @@ Kind = tuple[Any, ...]  # The values of KIND_FIELDS.
 _COLUMNS = ", ".join(field.column or "" for field in RequestKind._meta.fields if field.name in KIND_FIELDS)
 _ROW = f"({', '.join(['%s'] * (1 + len(KIND_FIELDS)))})"
 
-kind_of = itemgetter(*KIND_FIELDS)  # Takes the values by name.
+kind_of = itemgetter(*KIND_FIELDS)  # Turns a dict of these fields into a Kind.
 
 
 def with_kind(table: str) -> str:

@@ -6,7 +6,7 @@ The guess holds for most of a backfill. Where it does not, the result is dropped
 from copy import copy
 
 from ingest.ledger.derive import derive
-from ingest.ledger.groups import groups_of, repeated
+from ingest.ledger.groups import groups_of, repeated_hashes
 from ingest.ledger.linked import NewLinks
 from ingest.ledger.models import RequestKey
 from ingest.ledger.parsed import Incoming, ParsedChunk
@@ -19,8 +19,8 @@ SAMPLES = 10
 class NewRequests:
     def __init__(self, chunk: ParsedChunk, valuer: Valuer) -> None:
         self._chunk, self.writer, ids = chunk, RowWriter(valuer), new_ids()
-        chunk.session_names()  # The chunk keeps them for the write.
-        shared = repeated([each.hashes for each in chunk.incoming])
+        chunk.session_names()  # This fills a cache, so that the write does less under the lock.
+        shared = repeated_hashes([each.hashes for each in chunk.incoming])
         lone, contested = list[Incoming](), list[Incoming]()
         for each in chunk.incoming:
             (lone if shared.isdisjoint(each.hashes) else contested).append(each)

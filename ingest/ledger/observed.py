@@ -99,7 +99,7 @@ def pack(seen: list[Seen]) -> bytes:
 
 
 def pack_compact(observations: Sequence[Observation], origin: Origin) -> list[bytes]:
-    """For requests of one session, whose rows each have their only observation's values for all of IN_COLUMNS."""
+    """Pack one session's observations without the fields in IN_COLUMNS, which each request's row must hold."""
     text = _encode_lines(zip(starmap(_Remaining, map(_remaining_of, observations)), repeat(origin)))
     text = text.replace(_RESPONSE, b"\1").replace(_REQUEST, b"\2").replace(_PROVIDER, b"\3")
     return text.replace(f'"{observations[0].agent}:{observations[0].session}:'.encode(), b"\4").splitlines()

@@ -41,8 +41,8 @@ class Incoming(Struct, gc=False, eq=False):
     origin: Origin
     declared: Billing
     tags: Tags
-    hashes: tuple[int, ...]  # That of its first key comes first.
-    omits_count_join: bool  # From its hashes. See `count_joins.py`.
+    hashes: tuple[int, ...]  # The first is the hash of the observation's first key.
+    omits_count_join: bool  # Whether `hashes` leaves out the join by counts. See `count_joins.py`.
     user_id: int
     is_unclaimed: bool
     token_id: int | None
@@ -65,7 +65,7 @@ class ParsedChunk:
     marks: list[Mark] = field(default_factory=list)
     windows: list[WindowReading] = field(default_factory=list)
     counts: ReceiptCounts = field(default_factory=ReceiptCounts)
-    gained_hashes: bool = False  # Since it was parsed. See `count_joins.py`.
+    gained_hashes: bool = False  # Whether hashes were added after parsing. See `count_joins.py`.
     _names: set[tuple[str, str]] | None = None
 
     CONTENT = ("incoming", "sessions", "totals", "marks", "windows")

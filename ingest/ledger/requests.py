@@ -8,7 +8,7 @@ from functools import cached_property
 from ingest.ledger import tables
 from ingest.ledger.count_joins import add_count_join
 from ingest.ledger.derive import Derived, derive
-from ingest.ledger.groups import Group, groups_of, repeated
+from ingest.ledger.groups import Group, groups_of, repeated_hashes
 from ingest.ledger.hashes import hashes_of, names_of
 from ingest.ledger.linked import Link, LinkedRequests
 from ingest.ledger.lock import also_lock
@@ -62,10 +62,10 @@ class RequestUpdate:
         earlier, lookups = self.linked.earlier_hashes, [each.hashes for each in incoming]
         if any(self.linked.earlier_ids(chunk.user_id) for chunk in chunks):
             lookups = [(*e.hashes, *earlier(names_of(e.observation), e.user_id)) for e in incoming]
-        wanted, in_several = replaced.union(*lookups), repeated(lookups)
+        wanted, repeated = replaced.union(*lookups), repeated_hashes(lookups)
         while True:
             self.linked.load(wanted)
-            shared = self.linked.by_hash.keys() | in_several
+            shared = self.linked.by_hash.keys() | repeated
             dropped = {quarter_of(row.occurred_at) for row in self.linked.rows.values() if not row.seen}
             lone, contested = [], []
             for each, hashes in zip(incoming, lookups, strict=True):

@@ -55,7 +55,7 @@ def new_ids() -> Iterator[bytes]:
 
 
 def labels_of(r: Observation) -> tuple[object, ...]:
-    """All that a request's kind and terms take from it, and its other texts."""
+    """The fields that must be equal for requests to be packed together: those that decide the kind, and the texts."""
     return (
         r.agent, r.provider, r.model, r.tier, r.speed, r.geo, r.counted, r.purpose, r.media, r.no_plan_sign_in,
         r.client_usd_is_exact, r.client_usd is None, r.branch, r.subagent,
@@ -70,7 +70,7 @@ class RowWriter:
         self._prepared: dict[tuple[bytes, str], Rows] = {}
 
     def prepare(self, draft: Draft) -> None:
-        """Pack it before its session is known. That holds unless the session brings other evidence of billing."""
+        """Pack a request before its session is known. `pack` reuses this unless the session changes its evidence."""
         if len(draft.seen) > 1:  # The form of a single observation depends on the session.
             self._prepared[draft.header.id, draft.header.evidence] = self.pack(draft)
 

@@ -30,7 +30,7 @@ _PROVIDER, _INCOMPLETE, _MISSING = Counted.PROVIDER.value, Counted.INCOMPLETE.va
 _BILLING_UNKNOWN, _MEDIA = Reason.BILLING_UNKNOWN.value, Reason.MEDIA.value
 _COLUMNS = {_EXACT: _MEASURED, _LISTED: _MEASURED, _ESTIMATE: _ESTIMATED, _NOBODY: _UNPRICED}
 _NO_PRICE = Price()
-_ENDS_OF_TIME = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+_FIRST_AND_LAST_TIME = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 
 class Valuation(Struct, frozen=True, gc=False):
@@ -63,7 +63,7 @@ class Explanation(Struct, frozen=True):
 
 
 class Terms(Struct, frozen=True, gc=False):
-    """The prices and the billing that hold for like requests from one time until another."""
+    """The prices and billing of a request. They also apply to similar requests between `since` and `until`."""
 
     tariff: Tariff
     billing: str
@@ -77,7 +77,7 @@ class Terms(Struct, frozen=True, gc=False):
             _NO_PRICE if counted == _MISSING else tariff.price(request, request.occurred_at, banded=not request.is_sum)
         )
         cost_usd = price.cost_usd
-        if request.client_usd_is_exact and request.client_usd is not None:
+        if request.is_charged:
             priced_by, reason, cost_usd = _EXACT, "", request.client_usd
         elif cost_usd is not None:
             reason = str(counted) if counted != _PROVIDER else _MEDIA if request.media else str(price.doubt or "")
@@ -109,7 +109,7 @@ class Valuer:
     def __init__(self, book: Book, merges: Sequence[Merge]) -> None:
         self.book = book
         self.policy = BillingPolicy(merges)
-        self._changes = sorted({*_ENDS_OF_TIME, *book.changes(), *self.policy.changes()})
+        self._changes = sorted({*_FIRST_AND_LAST_TIME, *book.changes(), *self.policy.changes()})
         self.former_people = defaultdict[int, list[int]](list)  # By the person whom they are now a part of.
         into = {merge.former_id: merge.into_id for merge in merges}
         for former_id, user_id in into.items():
@@ -130,7 +130,7 @@ class Valuer:
         if kept_billing:
             billing, basis = kept_billing, KEPT
         else:
-            if request.client_usd_is_exact and request.client_usd is not None and evidence == UNKNOWN:
+            if request.is_charged and evidence == UNKNOWN:
                 evidence = CHARGED
             billing, basis = self.policy.decide(user_id, request.agent, at, evidence, declared, request.no_plan_sign_in)
         next_change = bisect_right(self._changes, at)

@@ -45,7 +45,7 @@ def _learn_sessions(chunks: list[ParsedChunk], update: RequestUpdate, sessions: 
     """From what the chunks say of their sessions, and from the requests that name one."""
     requests = [(each.user_id, each.observation) for each in update.contested]
     requests += [(each.header.user_id, observation) for each in update.new for observation, _ in each.seen]
-    requests += [(group.first.header.user_id, observation) for group in update.groups for observation in group.ends]
+    requests += [(group.first.header.user_id, seen) for group in update.groups for seen in group.earliest_and_latest]
     requests += [(row.owner_id, observation) for row in update.claimed for observation, _ in row.seen]
     times = defaultdict[SessionName, list[datetime]](list)
     projects = set()

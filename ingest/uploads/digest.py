@@ -52,7 +52,7 @@ class _Worker(threading.local):
     def __init__(self) -> None:
         self.took_large = False
         self.interrupted: list[int] = []  # Chunks whose attempt an outage of Postgres ended, to be given it back.
-        self.written: list[ReadChunk] = []  # Freeing them takes a while, so that waits until the locks are released.
+        self.written: list[ReadChunk] = []  # Kept until the locks are released, because freeing them is slow.
 
 
 _worker = _Worker()

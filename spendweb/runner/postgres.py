@@ -80,7 +80,7 @@ def running(folder: DataFolder, family: Family, *, at_least: int = 0, durable: b
 
 
 def _reserve_wal(connection: psycopg.Connection) -> None:
-    """Postgres reuses WAL files only after a checkpoint. The first backfill's commits would wait for each new one."""
+    """Create WAL files for Postgres to reuse. Otherwise the first backfill waits while each new one is written."""
     for _ in range(RESERVED_WAL_FILES):  # The restore point is there because an empty file is not switched.
         connection.execute("SELECT pg_create_restore_point('reserve'), pg_switch_wal()")
     connection.execute("CHECKPOINT")

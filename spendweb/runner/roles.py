@@ -55,7 +55,8 @@ def environment(variables: dict[str, str]) -> dict[str, str]:
     ours = {"DJANGO_SETTINGS_MODULE": "spendweb.settings", "PYTHONUNBUFFERED": "1"}
     # Fixed, so that glibc gives large buffers back. Otherwise each web thread keeps its biggest upload's memory.
     defaults = {"MALLOC_MMAP_THRESHOLD_": str(2**20)}
-    defaults["MALLOC_ARENA_MAX"] = "1"  # Or each keeps its biggest report's. Python allocates in one thread at a time.
+    # With an arena for each thread, every thread would also keep the memory of its largest report.
+    defaults["MALLOC_ARENA_MAX"] = "1"
     # The runner says once that it runs as root; Celery would say it for each worker.
     defaults["PYTHONWARNINGS"] = "ignore:You're running the worker with superuser"
     return defaults | inherited | ours | variables

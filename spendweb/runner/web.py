@@ -11,7 +11,8 @@ from spendweb.variables import count, read
 
 SILENT_CLIENT_SECONDS = 30
 MOST_PROCESSES = 4  # By default.
-FOR_THE_FIRST_TASK = ("kombu.transport.redis", "celery.app.amqp", "celery.backends.base", "celery.events.dispatcher")
+# Celery would import these while it sends its first message.
+CELERY_MODULES = ("kombu.transport.redis", "celery.app.amqp", "celery.backends.base", "celery.events.dispatcher")
 
 wsgi_app = "spendweb.wsgi:application"
 preload_app = True
@@ -30,7 +31,7 @@ def on_starting(_server: object) -> None:
     from django.urls import reverse
 
     reverse("healthz")
-    for module in FOR_THE_FIRST_TASK:
+    for module in CELERY_MODULES:
         importlib.import_module(module)
     gc.freeze()
     gc.set_threshold(50_000)  # A long report makes thousands of rows, and no cycles to collect among them.

@@ -121,7 +121,7 @@ def _kept(lines: Iterable[Line], skipped: Skipped, header: PartHeader) -> Iterat
                 usage = message.usage = UncheckedUsage()  # The call happened, and its counts are unknown.
             # Releases that number a reply's blocks write `stop_details` whenever the stream ended properly.
             cut = line.api_block_index is not None and looks_cut(message)
-            if reply and _absorbed(reply, call, message, usage):
+            if reply and _merge_into(reply, call, message, usage):
                 reply.cut = cut
                 continue
             yield from _checked(held)
@@ -202,8 +202,8 @@ def looks_cut(message: Message) -> bool:
     return message.stop_details is UNSET and message.stop_reason == "end_turn"
 
 
-def _absorbed(reply: Row, call: Nested, message: Message, usage: Usage) -> bool:
-    """If this is a later row of the same reply, it replaces the earlier one."""
+def _merge_into(reply: Row, call: Nested, message: Message, usage: Usage) -> bool:
+    """Update the reply if this is a later row of it. Returns whether it was."""
     earlier = reply.message
     if not earlier or not (before := earlier.usage) or earlier.id != message.id or reply.request_id != call.request_id:
         return False
@@ -217,7 +217,7 @@ def _absorbed(reply: Row, call: Nested, message: Message, usage: Usage) -> bool:
         and (usage.iterations or not before.iterations)
     ):
         return False
-    if has_fallen:  # Until the reply ends, each count is a lower bound.
+    if has_fallen:  # Until the reply ends, each count is a lower bound, so the highest is kept.
         usage.output_tokens = before.output_tokens
     reply.message, reply.timestamp = message, call.timestamp or reply.timestamp
     return True

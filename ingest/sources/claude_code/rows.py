@@ -143,7 +143,6 @@ class StoredRow(Row):
 
 
 decode_stored = json.Decoder(list[StoredRow]).decode
-_decode = json.Decoder(list[Row]).decode
 
 
 def decode_allowed(text: Raw) -> Sequence[Row]:
@@ -159,4 +158,4 @@ def decode_allowed(text: Raw) -> Sequence[Row]:
         and all_fit({message.model for message in messages}, Model)
         and all_fit(filter(None, words), Word)
     )
-    return rows if is_allowed else _decode(text)
+    return rows if is_allowed else json.decode(text, type=list[Row])
